@@ -1,0 +1,78 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for programs to branch on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    InvalidRequest,
+    IdempotencyKeyReused,
+    Unauthorized,
+    NotFound,
+    NotOpen,
+    Paused,
+    Ended,
+    SoldOut,
+    LimitReached,
+    WrongStatus,
+    SlugTaken,
+    RateLimited,
+    Overloaded,
+    Unavailable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub code: Code,
+    /// A sentence for the client.
+    pub detail: Cow<'static, str>,
+    /// The input that was wrong, if one was.
+    pub field: Option<String>,
+    /// For the log only: it may name hosts and tables.
+    pub cause: Option<String>,
+}
+
+impl Error {
+    pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
+        Self { code, detail: detail.into(), field: None, cause: None }
+    }
+
+    pub fn invalid(field: &str, reason: impl fmt::Display) -> Self {
+        let error = Self::new(Code::InvalidRequest, format!("{field}: {reason}"));
+        Self { field: Some(field.to_owned()), ..error }
+    }
+
+    /// The outcome is unknown, and the request is safe to send again.
+    pub fn unavailable(detail: &'static str) -> Self {
+        Self::new(Code::Unavailable, detail)
+    }
+
+    pub fn no_such_sale() -> Self {
+        Self::new(Code::NotFound, "No sale has this slug.")
+    }
+
+    pub fn no_such_order() -> Self {
+        Self::new(Code::NotFound, "There is no such order.")
+    }
+
+    pub fn because(self, cause: impl fmt::Display) -> Self {
+        Self { cause: Some(cause.to_string()), ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Some(cause) => write!(f, "{} ({cause})", self.detail),
+            None => f.write_str(&self.detail),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
