@@ -1,0 +1,35 @@
+//! Whatever needs both stores. Postgres decides first, and the ledger follows.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `catalog` | every sale's ID by slug, so that a purchase never asks Postgres |
+//! | `sales` | creating and changing a sale |
+//! | `orders` | finding an order in either store, and moving it on |
+//! | `delivery` | carrying Postgres's changes to the ledger |
+//! | `audit` | checking that both stores tell one story |
+
+mod audit;
+mod catalog;
+mod delivery;
+mod orders;
+mod sales;
+
+use domain::SaleId;
+use ledger::Ledger;
+use store::Store;
+use topology::Redis;
+
+pub use audit::Audit;
+pub use catalog::Catalog;
+
+#[derive(Clone)]
+pub struct Books {
+    pub store: Store,
+    pub redis: Redis,
+}
+
+impl Books {
+    pub fn ledger(&self, sale: SaleId) -> Ledger {
+        Ledger::new(&self.redis, sale)
+    }
+}

@@ -1,0 +1,73 @@
+use domain::{Buyer, Order, OrderId, Placed, Result, SaleId, Status};
+use sqlx::query_as;
+use uuid::Uuid;
+
+use crate::Db;
+
+/// An order, with what a ledger needs to know of it.
+#[derive(sqlx::FromRow)]
+pub struct Holding {
+    #[sqlx(flatten)]
+    pub order: Placed,
+    pub status: Status,
+}
+
+impl Holding {
+    pub fn units(&self) -> i64 {
+        if self.status.holds_units() { self.order.quantity.into() } else { 0 }
+    }
+}
+
+impl Db {
+    pub async fn order(&mut self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
+        let sql = "SELECT * FROM seckill.order_details WHERE sale_id = $1 AND id = $2";
+        self.optional(query_as(sql).bind(sale).bind(id)).await
+    }
+
+    pub async fn orders_of(&mut self, sale: SaleId, buyer: &Buyer) -> Result<Vec<Order>> {
+        let sql = "
+            SELECT * FROM seckill.order_details
+            WHERE sale_id = $1 AND id BETWEEN $2 AND $3 AND buyer = $4";
+        let (first, last) = OrderId::range_of(sale, buyer).into_inner();
+        self.all(query_as(sql).bind(sale).bind(first).bind(last).bind(buyer)).await
+    }
+
+    pub async fn orders_after(
+        &mut self,
+        sale: SaleId,
+        after: Uuid,
+        limit: i64,
+    ) -> Result<Vec<Order>> {
+        let sql = "
+            SELECT * FROM seckill.order_details WHERE sale_id = $1 AND id > $2 ORDER BY id LIMIT $3";
+        self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await
+    }
+
+    /// In the order of their IDs, which keeps each buyer's orders together.
+    pub async fn holdings_after(
+        &mut self,
+        sale: SaleId,
+        after: Uuid,
+        limit: i64,
+    ) -> Result<Vec<Holding>> {
+        let sql = "
+            SELECT id, buyer, quantity, placed_at, status FROM seckill.orders
+            WHERE sale = $1 AND id > $2 ORDER BY id LIMIT $3";
+        self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await
+    }
+
+    /// What Postgres has of these orders, and of their buyers' other ones.
+    pub async fn holdings_near(&mut self, sale: SaleId, orders: &[Placed]) -> Result<Vec<Holding>> {
+        let sql = "
+            SELECT DISTINCT ON (id) near.* FROM unnest($2::uuid[], $3::uuid[]) AS range (first, last),
+            LATERAL (SELECT id, buyer, quantity, placed_at, status FROM seckill.orders
+                     WHERE sale = $1 AND id BETWEEN first AND last OFFSET 0) near";
+        let ranges = |order: &Placed| {
+            let own = OrderId::range_of(sale, &order.buyer);
+            let stray = (!own.contains(&order.id)).then_some((order.id.0, order.id.0));
+            [(own.start().0, own.end().0)].into_iter().chain(stray)
+        };
+        let (firsts, lasts): (Vec<_>, Vec<_>) = orders.iter().flat_map(ranges).unzip();
+        self.all(query_as(sql).bind(sale).bind(firsts).bind(lasts)).await
+    }
+}

@@ -1,0 +1,100 @@
+//! Takes what it can from a ledger that is no longer trusted. Every check that the ledger made
+//! is made again, against Postgres.
+
+use domain::{Buyer, OrderId, Placed, Result, SaleId};
+use foldhash::{HashMap, HashSet};
+use ledger::Ledger;
+use store::{Cursor, Db, Standing};
+
+pub struct Salvage<'a> {
+    db: &'a mut Db,
+    sale: SaleId,
+    standing: Standing,
+    units: i64,
+}
+
+impl Salvage<'_> {
+    /// Writes each order that Postgres lacks, as unpaid or as rejected. Returns the unpaid units.
+    pub async fn run(db: &mut Db, ledger: &Ledger, cursor: &Cursor) -> Result<i64> {
+        db.lock_sale(cursor.sale).await?;
+        let standing = db.standing(cursor.sale).await?;
+        let mut salvage = Salvage { db, sale: cursor.sale, standing, units: 0 };
+        if cursor.recovering {
+            salvage.take_records(ledger).await?;
+        }
+        salvage.take_stream(ledger).await?;
+        Ok(salvage.units)
+    }
+
+    /// The buyers' records outlive the stream, so they have what a restored Postgres forgot.
+    async fn take_records(&mut self, ledger: &Ledger) -> Result<()> {
+        let mut position = 0;
+        loop {
+            let (next, orders) = ledger.scan(position).await?;
+            self.take(orders, true).await?;
+            if next == 0 {
+                return Ok(());
+            }
+            position = next;
+        }
+    }
+
+    /// From the start: after a rollback, the cursor's place in this stream means nothing.
+    async fn take_stream(&mut self, ledger: &Ledger) -> Result<()> {
+        let mut position = "0-0".to_owned();
+        loop {
+            let (_, entries) = ledger.entries_after(&position).await?;
+            let Some(last) = entries.last() else { return Ok(()) };
+            position = last.id.clone();
+            let (mut fairly_priced, mut mispriced) = (Vec::new(), Vec::new());
+            for entry in entries {
+                match entry.batch {
+                    Ok(batch) if batch.price == self.standing.terms.price() => {
+                        fairly_priced.extend(batch.orders)
+                    }
+                    Ok(batch) => mispriced.extend(batch.orders),
+                    Err(text) => self.set_aside(&entry.id, &text).await?,
+                }
+            }
+            self.take(fairly_priced, true).await?;
+            self.take(mispriced, false).await?;
+        }
+    }
+
+    async fn set_aside(&mut self, entry: &str, text: &str) -> Result<()> {
+        if self.db.set_aside(self.sale, entry, text).await? {
+            metrics::counter!("seckill_entries_set_aside_total").increment(1);
+            tracing::error!(sale = self.standing.slug, entry, "an unreadable entry was set aside");
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, orders: Vec<Placed>, at_right_price: bool) -> Result<()> {
+        let (mut known, mut held) =
+            (HashSet::<OrderId>::default(), HashMap::<Buyer, i64>::default());
+        for holding in self.db.holdings_near(self.sale, &orders).await? {
+            known.insert(holding.order.id);
+            *held.entry(holding.order.buyer.clone()).or_default() += holding.units();
+        }
+        let Standing { terms, unpaid, paid, pay_by, .. } = &self.standing;
+        let mut kept = Vec::new();
+        for order in orders.into_iter().filter(|order| known.insert(order.id)) {
+            let (holding, quantity) =
+                (held.entry(order.buyer.clone()).or_default(), i64::from(order.quantity));
+            if !OrderId::range_of(self.sale, &order.buyer).contains(&order.id) {
+                self.db.set_aside(self.sale, &order.id.to_string(), &format!("{order:?}")).await?;
+            } else if at_right_price
+                && *holding + quantity <= terms.per_buyer_limit
+                && unpaid + paid + self.units + quantity <= terms.stock
+            {
+                *holding += quantity;
+                self.units += quantity;
+                kept.push(order);
+            } else {
+                self.db.reject(self.sale, &order).await?;
+                metrics::counter!("seckill_orders_rejected_total").increment(1);
+            }
+        }
+        self.db.copy_orders(self.sale, &kept, *pay_by).await
+    }
+}
