@@ -1,0 +1,84 @@
+//! A crowd for the console's button: real requests to the public listener, as browsers send them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::post;
+use domain::{Buyer, Code, Error, Order, Slug};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, sleep_until};
+use url::Url;
+use web::{Path, Reply, TokenSettings};
+
+const BUYERS: u32 = 10_000;
+const LASTS: Duration = Duration::from_secs(20);
+const AT_ONCE: usize = 400;
+
+pub struct Crowd {
+    shop: Url,
+    tokens: TokenSettings,
+    client: reqwest::Client,
+    turn: Arc<Semaphore>,
+}
+
+impl Crowd {
+    pub fn new(shop: Url, tokens: TokenSettings) -> reqwest::Result<Self> {
+        let client =
+            reqwest::Client::builder().timeout(Duration::from_secs(6)).no_proxy().build()?;
+        Ok(Self { shop, tokens, client, turn: Arc::new(Semaphore::new(1)) })
+    }
+
+    pub(crate) fn route(self) -> Router {
+        Router::new().route("/admin/sales/{slug}/crowd", post(send)).with_state(Arc::new(self))
+    }
+
+    /// Most winners pay, some cancel, and the rest walk away.
+    async fn visit(&self, slug: &Slug) -> Option<()> {
+        let buyer = Buyer::new(format!("crowd-{:012x}", fastrand::u64(..1 << 48))).ok()?;
+        let token = self.tokens.sign(&buyer, LASTS * 10)?;
+        let url = |path: String| self.shop.join(&path).ok();
+        self.client.get(url(format!("/sales/{slug}"))?).send().await.ok()?.bytes().await.ok()?;
+        let buy = self.client.post(url(format!("/api/sales/{slug}/orders"))?).bearer_auth(&token);
+        let answer =
+            buy.header("idempotency-key", "1").json(&json!({ "quantity": 1 })).send().await.ok()?;
+        let Order { id, .. } = answer.json().await.ok()?;
+        sleep(Duration::from_millis(fastrand::u64(200..600))).await;
+        let next = match fastrand::u8(..10) {
+            0..7 => format!("/api/demo/sales/{slug}/orders/{id}/pay"),
+            7..9 => format!("/api/sales/{slug}/orders/{id}/cancel"),
+            _ => return None,
+        };
+        self.client
+            .post(url(next)?)
+            .bearer_auth(&token)
+            .send()
+            .await
+            .ok()?
+            .bytes()
+            .await
+            .ok()
+            .map(drop)
+    }
+}
+
+async fn send(State(crowd): State<Arc<Crowd>>, Path(slug): Path<Slug>) -> Reply {
+    let turn = crowd.turn.clone().try_acquire_owned();
+    let turn = turn.map_err(|_| Error::new(Code::WrongStatus, "The last crowd is still here."))?;
+    tokio::spawn(async move {
+        let (began, crowd, slug) = (Instant::now(), &crowd, &slug);
+        let visits = stream::iter(0..BUYERS).for_each_concurrent(AT_ONCE, |number| async move {
+            // Thick at first, then thinning out.
+            sleep_until(began + LASTS.mul_f64((f64::from(number) / f64::from(BUYERS)).powf(1.5)))
+                .await;
+            crowd.visit(slug).await;
+        });
+        let _ = tokio::time::timeout(LASTS * 2, visits).await;
+        drop(turn);
+    });
+    Ok(web::json(StatusCode::ACCEPTED, &json!({ "buyers": BUYERS, "seconds": LASTS.as_secs() })))
+}

@@ -1,0 +1,109 @@
+use chrono::{Days, Utc};
+use domain::{DateTime, Error, Order, OrderId, Slug, check_line};
+use serde::Deserialize;
+use store::Step;
+use utoipa::ToSchema;
+use web::{Body, Path, Query, Reply};
+
+use crate::paging::{Page, Paging};
+use crate::{Admin, Shared, ok};
+
+type OrderPath = Path<(String, OrderId)>;
+
+/// List the orders that Postgres has.
+#[utoipa::path(get, path = "/admin/sales/{slug}/orders", params(("slug" = Slug, Path), Paging),
+    security(("admin" = [])), responses((status = 200, body = Page<Order>, description = "By ID.")))]
+pub async fn list_orders(
+    admin: Shared,
+    Path(slug): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Reply {
+    let (sale, after, rows) = (admin.id_of(&slug)?, paging.after_id()?, paging.rows_to_read()?);
+    let orders = admin.books.store.db().await?.orders_after(sale, after, rows).await?;
+    ok(&paging.page(orders, |order| order.id.to_string())?)
+}
+
+/// Read an order. A queued one is waited for.
+#[utoipa::path(get, path = "/admin/sales/{slug}/orders/{id}", params(("slug" = Slug, Path), ("id" = OrderId, Path)),
+    security(("admin" = [])), responses((status = 200, body = Order, description = "The order.")))]
+pub async fn show_order(admin: Shared, Path((slug, id)): OrderPath) -> Reply {
+    ok(&admin.books.written_order(&*admin.catalog.find(&slug)?, id).await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Payment {
+    /// The payment's name at the shop's provider.
+    reference: String,
+}
+
+/// Mark an order paid. Capture the payment after a 200, and void it after a 409.
+#[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/pay", request_body = Payment,
+    params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
+    responses((status = 200, body = Order, description = "Paid with this reference, now or earlier.")))]
+pub async fn pay(
+    admin: Shared,
+    order: OrderPath,
+    Body(Payment { reference }): Body<Payment>,
+) -> Reply {
+    check_line("reference", &reference)?;
+    step(&admin, order, Step::Pay { reference }).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Refund {
+    reference: String,
+    /// False writes the units off the stock. The default puts them back on sale.
+    restock: Option<bool>,
+}
+
+/// Mark a paid order refunded.
+#[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/refund", request_body = Refund,
+    params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
+    responses((status = 200, body = Order, description = "Refunded with this reference, now or earlier.")))]
+pub async fn refund(
+    admin: Shared,
+    order: OrderPath,
+    Body(Refund { reference, restock }): Body<Refund>,
+) -> Reply {
+    check_line("reference", &reference)?;
+    step(&admin, order, Step::Refund { reference, restock: restock.unwrap_or(true) }).await
+}
+
+/// Cancel an unpaid order.
+#[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/cancel",
+    params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
+    responses((status = 200, body = Order, description = "Cancelled, now or earlier.")))]
+pub async fn cancel(admin: Shared, order: OrderPath) -> Reply {
+    step(&admin, order, Step::Cancel).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Extension {
+    /// Within a year. The default is the sale's time to pay, counted from now.
+    pay_by: Option<DateTime>,
+}
+
+/// Give an unpaid order more time. It never gets less.
+#[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/extend", request_body = Extension,
+    params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
+    responses((status = 200, body = Order, description = "The order, with its deadline.")))]
+pub async fn extend(
+    admin: Shared,
+    order: OrderPath,
+    Body(Extension { pay_by }): Body<Extension>,
+) -> Reply {
+    let now = Utc::now();
+    if pay_by.is_some_and(|pay_by| !(now..now + Days::new(366)).contains(&pay_by)) {
+        return Err(Error::invalid("pay_by", "must be in the future, and within a year").into());
+    }
+    step(&admin, order, Step::Extend { pay_by }).await
+}
+
+async fn step(admin: &Admin, Path((slug, id)): OrderPath, step: Step) -> Reply {
+    let sale = admin.catalog.find(&slug)?;
+    let order = admin.books.written_order(&sale, id).await?;
+    ok(&admin.books.take_step(&sale, &order, &step).await?)
+}

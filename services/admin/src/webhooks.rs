@@ -1,0 +1,86 @@
+use axum::http::StatusCode;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use domain::{Code, Error, Result, check_web_url};
+use serde::{Deserialize, Serialize};
+use store::{Db, Delivery, Webhook};
+use utoipa::ToSchema;
+use uuid::Uuid;
+use web::{Body, Path, Query, Reply};
+
+use crate::paging::{Page, Paging};
+use crate::{Shared, ok};
+
+/// Each order event becomes a row for every webhook.
+const MAX_WEBHOOKS: usize = 16;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewWebhook {
+    url: String,
+}
+
+/// Send every order event from now on to a URL.
+#[utoipa::path(post, path = "/admin/webhooks", request_body = NewWebhook, security(("admin" = [])),
+    responses((status = 201, body = Webhook, description = "A known URL keeps its secret.")))]
+pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhook>) -> Reply {
+    check_web_url("url", &url)?;
+    let mut db = admin.books.store.db().await?;
+    if db.webhooks().await?.iter().filter(|webhook| webhook.url != url).count() >= MAX_WEBHOOKS {
+        return Err(
+            Error::invalid("url", format!("would be more than {MAX_WEBHOOKS} webhooks")).into()
+        );
+    }
+    let random = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
+    let secret = format!("whsec_{}", BASE64_STANDARD.encode(random));
+    Ok(web::json(StatusCode::CREATED, &db.add_webhook(&url, &secret).await?))
+}
+
+/// List the webhooks.
+#[utoipa::path(get, path = "/admin/webhooks", security(("admin" = [])),
+    responses((status = 200, body = Page<Webhook>, description = "All on one page.")))]
+pub async fn list_webhooks(admin: Shared) -> Reply {
+    ok(&Page { items: admin.books.store.db().await?.webhooks().await?, next_cursor: None })
+}
+
+/// Remove a webhook, and the events that wait for it.
+#[utoipa::path(delete, path = "/admin/webhooks/{id}", params(("id" = Uuid, Path)), security(("admin" = [])),
+    responses((status = 200, body = Webhook, description = "What was removed.")))]
+pub async fn remove_webhook(admin: Shared, Path(id): Path<Uuid>) -> Reply {
+    let mut db = admin.books.store.db().await?.patient();
+    let webhook = find(&mut db, id).await?;
+    db.remove_webhook(id).await?;
+    ok(&webhook)
+}
+
+/// List the events whose last attempt failed.
+#[utoipa::path(get, path = "/admin/webhooks/{id}/failures", params(("id" = Uuid, Path), Paging),
+    security(("admin" = [])), responses((status = 200, body = Page<Delivery>, description = "By ID.")))]
+pub async fn list_failures(
+    admin: Shared,
+    Path(id): Path<Uuid>,
+    Query(paging): Query<Paging>,
+) -> Reply {
+    let mut db = admin.books.store.db().await?.patient();
+    find(&mut db, id).await?;
+    let failures = db.failed_deliveries(id, paging.after_id()?, paging.rows_to_read()?).await?;
+    ok(&paging.page(failures, |delivery| delivery.id.to_string())?)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Replayed {
+    replayed: u64,
+}
+
+/// Send the failed events again, now.
+#[utoipa::path(post, path = "/admin/webhooks/{id}/replay", params(("id" = Uuid, Path)), security(("admin" = [])),
+    responses((status = 200, body = Replayed, description = "How many.")))]
+pub async fn replay(admin: Shared, Path(id): Path<Uuid>) -> Reply {
+    let mut db = admin.books.store.db().await?.patient();
+    find(&mut db, id).await?;
+    ok(&Replayed { replayed: db.replay_deliveries(id).await? })
+}
+
+async fn find(db: &mut Db, id: Uuid) -> Result<Webhook> {
+    let webhook = db.webhooks().await?.into_iter().find(|webhook| webhook.id == id);
+    webhook.ok_or(Error::new(Code::NotFound, "No webhook has this ID."))
+}

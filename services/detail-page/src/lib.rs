@@ -1,0 +1,85 @@
+//! The reading crowd: static pages, and a cache that keeps it away from Postgres.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `routes` | the four public reads |
+//! | `render`, `art`, `assets/` | the storefront |
+//! | `cache/` | memory, then Redis, then Postgres; one file for each defence |
+//! | `front` | the list of sales |
+//! | `status` | the one small document that changes |
+
+mod art;
+pub mod cache;
+mod front;
+mod render;
+mod routes;
+mod status;
+
+use std::sync::Arc;
+
+use axum::Router;
+use books::Books;
+use store::Follower;
+use topology::Redis;
+use url::Url;
+use utoipa::openapi::OpenApi;
+
+use crate::cache::{Cache, Locks};
+use crate::front::Front;
+use crate::render::Storefront;
+use crate::status::Statuses;
+
+pub const CONNECTIONS: u32 = 4;
+
+#[derive(Default)]
+pub struct Settings {
+    pub demo: bool,
+    pub login_url: Option<Url>,
+    pub checkout_url: Option<Url>,
+    pub memory_bytes: u64,
+}
+
+pub struct Pages {
+    cache: Arc<Cache>,
+    front: Arc<Front>,
+    statuses: Arc<Statuses>,
+    storefront: Arc<Storefront>,
+}
+
+impl Pages {
+    /// `lock_nodes` are independent servers. With more than one, the lock is a Redlock.
+    pub fn new(
+        books: Books,
+        shared: Redis,
+        lock_nodes: Vec<Redis>,
+        settings: Settings,
+    ) -> Arc<Self> {
+        let memory_bytes = settings.memory_bytes;
+        let storefront = Arc::new(Storefront::new(settings));
+        Arc::new(Self {
+            cache: Cache::new(
+                books.store.clone(),
+                shared,
+                Locks::new(lock_nodes),
+                storefront.clone(),
+                memory_bytes,
+            ),
+            front: Front::new(books.store, storefront.clone()),
+            statuses: Statuses::new(books.redis),
+            storefront,
+        })
+    }
+
+    pub fn followers(&self) -> [Arc<dyn Follower>; 2] {
+        [self.cache.clone(), self.front.clone()]
+    }
+
+    pub fn router(self: Arc<Self>) -> Router {
+        let assets = self.storefront.bundle.routes.clone();
+        Router::from(routes::all()).with_state(self).merge(assets)
+    }
+}
+
+pub fn openapi() -> OpenApi {
+    routes::all().into_openapi()
+}

@@ -1,0 +1,73 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use domain::{DateTime, Result, Sale, SaleId, SaleState};
+use ledger::Ledger;
+use moka::sync::Cache;
+use serde::Serialize;
+use topology::Redis;
+use utoipa::ToSchema;
+
+use crate::cache::Flights;
+
+/// However many ask, an instance reads a ledger ten times a second.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+const SALES_HELD: u64 = 10_000;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = SaleStatus)]
+pub struct Status {
+    state: SaleState,
+    available: i64,
+    stock: i64,
+    /// The clock that opens the sale, for countdowns.
+    now: DateTime,
+    /// The sale's version. A page that is older should fetch its description again.
+    version: i64,
+}
+
+pub struct Statuses {
+    redis: Redis,
+    recent: Cache<SaleId, Bytes>,
+    flights: Flights<SaleId, Bytes>,
+}
+
+impl Statuses {
+    pub fn new(redis: Redis) -> Arc<Self> {
+        let recent = Cache::builder().max_capacity(SALES_HELD).time_to_live(FRESH_FOR).build();
+        Arc::new(Self { redis, recent, flights: Flights::default() })
+    }
+
+    pub async fn get(self: &Arc<Self>, sale: &Sale) -> Result<Bytes> {
+        match self.recent.get(&sale.id) {
+            Some(document) => Ok(document),
+            None => self.flights.join(sale.id, || self.clone().read(sale.clone())).await,
+        }
+    }
+
+    async fn read(self: Arc<Self>, sale: Sale) -> Result<Bytes> {
+        let Sale { id, stock, version, .. } = sale;
+        let status = if sale.archived {
+            Status {
+                state: SaleState::Ended,
+                available: 0,
+                stock,
+                now: chrono::Utc::now(),
+                version,
+            }
+        } else {
+            let ledger = Ledger::new(&self.redis, id).state().await?.loaded()?;
+            Status {
+                state: ledger.sale_state,
+                available: ledger.available(),
+                stock: ledger.stock,
+                now: ledger.now,
+                version,
+            }
+        };
+        let document = Bytes::from(serde_json::to_vec(&status).expect("a status has string keys"));
+        self.recent.insert(id, document.clone());
+        Ok(document)
+    }
+}

@@ -1,0 +1,3 @@
+pub async fn run(_: Option<&str>) -> anyhow::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! Private Redis and Postgres servers, started from the system's binaries: for `seckill up`,
+//! the labs and the tests. None outlives the process that started it.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `daemon` | one child process |
+//! | `postgres`, `redis` | one server of each kind |
+//! | `sets` | Redis alone, with Sentinels, or as a Cluster |
+//! | `files` | secrets and ports that a data folder remembers |
+//! | `proxy` | a connection that can be cut |
+
+mod daemon;
+mod files;
+mod postgres;
+mod proxy;
+mod redis;
+mod sets;
+
+use std::time::{Duration, Instant};
+
+pub use daemon::{Daemon, Signal};
+pub use files::{free_port, private_folder, secret, write_private};
+pub use postgres::Postgres;
+pub use proxy::{Flow, Proxy};
+pub use redis::{Host, RedisServer};
+pub use sets::{RedisSet, Topology};
+
+/// Polls until `probe` has something, for at most a minute.
+pub async fn until<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> anyhow::Result<T> {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = probe().await {
+            return Ok(found);
+        }
+        anyhow::ensure!(Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

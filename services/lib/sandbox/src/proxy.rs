@@ -1,0 +1,84 @@
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, JoinSet};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flow {
+    Open,
+    /// Each reply comes this much later.
+    Slow(Duration),
+    /// Nothing passes and nothing closes, until the flow changes.
+    Frozen,
+    /// Requests arrive, and the connection closes in place of the reply.
+    CutAfterWrite,
+}
+
+/// Forwards one loopback port to another.
+pub struct Proxy {
+    pub port: u16,
+    flow: watch::Sender<Flow>,
+    task: JoinHandle<()>,
+}
+
+impl Proxy {
+    pub async fn to(target: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let (port, (flow, watched)) = (listener.local_addr()?.port(), watch::channel(Flow::Open));
+        let task = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                connections.spawn(forward(client, target, watched.clone()));
+                while connections.try_join_next().is_some() {}
+            }
+        });
+        Ok(Self { port, flow, task })
+    }
+
+    pub fn set(&self, flow: Flow) {
+        self.flow.send_replace(flow);
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn forward(
+    mut client: TcpStream,
+    target: u16,
+    flow: watch::Receiver<Flow>,
+) -> io::Result<()> {
+    let mut server = TcpStream::connect(("127.0.0.1", target)).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    tokio::select! {
+        ended = pump(from_client, to_server, flow.clone(), false) => ended,
+        ended = pump(from_server, to_client, flow, true) => ended,
+    }
+}
+
+async fn pump(
+    mut from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    mut flow: watch::Receiver<Flow>,
+    replies: bool,
+) -> io::Result<()> {
+    let mut buffer = vec![0; 64 * 1024];
+    while let length @ 1.. = from.read(&mut buffer).await? {
+        match flow.wait_for(|flow| *flow != Flow::Frozen).await.map(|flow| *flow).ok() {
+            Some(Flow::CutAfterWrite) if replies => break,
+            Some(Flow::Slow(delay)) if replies => tokio::time::sleep(delay).await,
+            _ => {}
+        }
+        to.write_all(&buffer[..length]).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+use axum::Router;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use domain::{Code, Error};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub type Reply<T = Response> = Result<T, Problem>;
+
+pub(crate) const PROBLEM_JSON: &str = "application/problem+json";
+
+#[derive(Debug)]
+pub struct Problem {
+    status: StatusCode,
+    error: Error,
+}
+
+/// An error, as RFC 9457 describes it.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub(crate) struct Details<'a> {
+    title: &'a str,
+    status: u16,
+    code: Code,
+    detail: &'a str,
+    /// The input that was wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<&'a str>,
+}
+
+/// What went wrong inside. It goes to the log, never to the client.
+#[derive(Clone)]
+pub(crate) struct Cause(pub String);
+
+impl Problem {
+    pub fn with_status(status: StatusCode, error: Error) -> Self {
+        Self { status, error }
+    }
+
+    pub fn bad_request(error: Error) -> Self {
+        Self::with_status(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        use Code::*;
+        let status = match error.code {
+            InvalidRequest | IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Unauthorized => StatusCode::UNAUTHORIZED,
+            NotFound => StatusCode::NOT_FOUND,
+            NotOpen | Paused | Ended | SoldOut | LimitReached | WrongStatus | SlugTaken => {
+                StatusCode::CONFLICT
+            }
+            RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            Overloaded | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self { status, error }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, error: Error { code, detail, field, cause } } = self;
+        let title = status.canonical_reason().unwrap_or_default();
+        let details = Details {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: &detail,
+            field: field.as_deref(),
+        };
+        let mut response = private(status, HeaderValue::from_static(PROBLEM_JSON), &details);
+        let headers = response.headers_mut();
+        match code {
+            Code::Unauthorized => {
+                headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            Code::RateLimited | Code::Overloaded | Code::Unavailable => {
+                headers.insert(RETRY_AFTER, HeaderValue::from_static("1"))
+            }
+            _ => None,
+        };
+        if let Some(cause) = cause {
+            response.extensions_mut().insert(Cause(cause));
+        }
+        response
+    }
+}
+
+/// An answer for one caller. Some caches would store it despite the request's token.
+pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
+    private(status, const { HeaderValue::from_static("application/json") }, value)
+}
+
+fn private(status: StatusCode, content_type: HeaderValue, value: &impl Serialize) -> Response {
+    let mut body = Vec::with_capacity(256);
+    serde_json::to_writer(&mut body, value).expect("our types have string keys");
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response
+        .headers_mut()
+        .insert(CACHE_CONTROL, const { HeaderValue::from_static("private, no-store") });
+    response
+}
+
+/// Unknown paths and methods are problems like any other.
+pub fn with_fallbacks(router: Router) -> Router {
+    let no_path =
+        || async { Problem::from(Error::new(Code::NotFound, "There is nothing at this path.")) };
+    let no_method = || async {
+        let error = Error::new(Code::InvalidRequest, "This path does not take this method.");
+        Problem::with_status(StatusCode::METHOD_NOT_ALLOWED, error)
+    };
+    router.fallback(no_path).method_not_allowed_fallback(no_method)
+}

@@ -1,0 +1,96 @@
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::Request;
+use breaker::Outage;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tower::Service;
+
+use crate::address::Peer;
+
+/// A request's line and headers must fit in this.
+const MAX_HEAD_BYTES: usize = 128 * 1024;
+/// A crowd connects at once. The kernel lowers this to its `somaxconn`.
+const BACKLOG: u32 = 65_535;
+const DRAIN_AT_MOST: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub struct ConnectionLimits {
+    /// Further clients wait in the kernel's backlog.
+    pub open: u32,
+    /// For a request's headers, counted from the end of the request before.
+    pub idle: Duration,
+}
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Drops a client that never reads its answer.
+    #[cfg(target_os = "linux")]
+    rustix::net::sockopt::set_tcp_user_timeout(&socket, 30_000)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves until `stop`, then answers every request that it has begun to read.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    limits: ConnectionLimits,
+    stop: CancellationToken,
+) {
+    // Without this, axum would build each route's service anew for every request.
+    let router = router.with_state(());
+    let places = Arc::new(Semaphore::new(limits.open as usize));
+    let outage = Outage::new("accepting connections");
+    let accepting = async {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            let Some((stream, peer)) = outage.observe(listener.accept().await) else {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            let connection =
+                converse(stream, Peer(peer.ip()), router.clone(), limits, stop.child_token());
+            tokio::spawn(async move {
+                connection.await;
+                drop(place);
+            });
+        }
+    };
+    stop.run_until_cancelled(accepting).await;
+    drop(listener);
+    if tokio::time::timeout(DRAIN_AT_MOST, places.acquire_many(limits.open)).await.is_err() {
+        tracing::warn!("some connections did not finish in time");
+    }
+}
+
+async fn converse(
+    stream: TcpStream,
+    peer: Peer,
+    router: Router,
+    limits: ConnectionLimits,
+    stop: CancellationToken,
+) {
+    // A failure here or below is a client that went away, and nobody is left to tell.
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(move |mut request: Request<_>| {
+        request.extensions_mut().insert(peer);
+        router.clone().call(request)
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits.idle).max_buf_size(MAX_HEAD_BYTES);
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

@@ -1,0 +1,122 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use domain::{Buyer, Code, Error, Result};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use crate::jwks::Jwks;
+
+const MAX_TOKEN_BYTES: usize = 8 * 1024;
+/// For clocks that differ a little between the issuer and us.
+const LEEWAY_SECONDS: u64 = 5;
+
+#[derive(Clone, Default)]
+pub struct TokenSettings {
+    pub secret: Option<String>,
+    pub jwks_url: Option<Url>,
+    pub issuer: Option<String>,
+    pub audience: Option<String>,
+}
+
+impl TokenSettings {
+    /// A token for the demo shop or the command line. `None` without a shared secret.
+    pub fn sign(&self, buyer: &Buyer, valid_for: Duration) -> Option<String> {
+        let expires = jsonwebtoken::get_current_timestamp() + valid_for.as_secs();
+        let mut claims = json!({ "sub": buyer, "exp": expires });
+        for (name, value) in [("iss", &self.issuer), ("aud", &self.audience)] {
+            if let Some(value) = value {
+                claims[name] = value.as_str().into();
+            }
+        }
+        let key = EncodingKey::from_secret(self.secret.as_ref()?.as_bytes()).ok()?;
+        jsonwebtoken::encode(&Header::default(), &claims, &key).ok()
+    }
+
+    pub(crate) fn key(&self, key: DecodingKey, algorithm: Algorithm) -> Key {
+        let mut rules = Validation::new(algorithm);
+        (rules.leeway, rules.validate_nbf, rules.validate_aud) = (LEEWAY_SECONDS, true, false);
+        if let Some(issuer) = &self.issuer {
+            rules.set_issuer(&[issuer]);
+            rules.required_spec_claims.insert("iss".into());
+        }
+        if let Some(audience) = &self.audience {
+            rules.set_audience(&[audience]);
+            rules.required_spec_claims.insert("aud".into());
+            rules.validate_aud = true;
+        }
+        Key { key, rules }
+    }
+}
+
+/// A key is bound to one algorithm, so a token can't choose how it is checked.
+pub(crate) struct Key {
+    key: DecodingKey,
+    rules: Validation,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: String,
+}
+
+impl Key {
+    fn verify(&self, token: &[u8]) -> Result<Buyer> {
+        let claims: Claims =
+            jsonwebtoken::decode(token, &self.key, &self.rules).map_err(explain)?.claims;
+        Buyer::new(claims.sub).map_err(|error| unauthorized(&format!("has a bad {}", error.detail)))
+    }
+}
+
+/// Tells who a buyer is, by a shared secret or by an identity provider's public keys.
+pub struct Tokens {
+    secret: Option<Key>,
+    provider: Option<Arc<Jwks>>,
+}
+
+impl Tokens {
+    pub fn new(settings: &TokenSettings) -> Self {
+        let secret = settings
+            .secret
+            .as_ref()
+            .and_then(|text| DecodingKey::from_secret(text.as_bytes()).ok());
+        Self {
+            secret: secret.map(|key| settings.key(key, Algorithm::HS256)),
+            provider: settings.jwks_url.clone().map(|url| Jwks::watch(url, settings.clone())),
+        }
+    }
+
+    pub async fn verify(&self, token: &[u8]) -> Result<Buyer> {
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(unauthorized(&format!("is longer than {MAX_TOKEN_BYTES} bytes")));
+        }
+        if let Some(provider) = &self.provider {
+            let header = jsonwebtoken::decode_header(token).map_err(explain)?;
+            if header.alg != Algorithm::HS256 {
+                // Boxed, so that every request's future need not have room for an HTTP client's.
+                return Box::pin(provider.key(header.kid)).await?.verify(token);
+            }
+        }
+        self.secret.as_ref().ok_or_else(|| unauthorized("has the wrong algorithm"))?.verify(token)
+    }
+}
+
+pub(crate) fn unauthorized(reason: &str) -> Error {
+    Error::new(Code::Unauthorized, format!("The token {reason}."))
+}
+
+fn explain(error: jsonwebtoken::errors::Error) -> Error {
+    match error.kind() {
+        ErrorKind::ExpiredSignature => unauthorized("has expired"),
+        ErrorKind::ImmatureSignature => unauthorized("is not valid yet"),
+        ErrorKind::InvalidSignature => unauthorized("has a wrong signature"),
+        ErrorKind::InvalidAlgorithm => unauthorized("has the wrong algorithm"),
+        ErrorKind::InvalidIssuer => unauthorized("has the wrong issuer"),
+        ErrorKind::InvalidAudience => unauthorized("has the wrong audience"),
+        ErrorKind::MissingRequiredClaim(claim) => unauthorized(&format!("lacks the claim {claim}")),
+        _ => unauthorized("is not a JWT with a string sub and a numeric exp"),
+    }
+}

@@ -1,0 +1,97 @@
+//! Whatever gathers while one call to the ledger is under way becomes the next call. There is no
+//! timer: a lone buyer waits for nothing, and a crowd shares one script run and one sync.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use domain::{Code, Error, Outcome, Purchase, Result, SaleId};
+use foldhash::HashMap;
+use ledger::{Ledger, MAX_BATCH};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use topology::Redis;
+
+struct Waiter {
+    purchase: Purchase,
+    answer: oneshot::Sender<Result<(Purchase, Outcome)>>,
+}
+
+pub struct Batcher {
+    redis: Redis,
+    /// A sale has a queue for as long as a task is draining it.
+    queues: Mutex<HashMap<SaleId, VecDeque<Waiter>>>,
+    max_queue: usize,
+    max_backlog: u64,
+}
+
+impl Batcher {
+    pub fn new(redis: Redis, max_queue: usize, max_backlog: u64) -> Arc<Self> {
+        Arc::new(Self { redis, queues: Mutex::default(), max_queue, max_backlog })
+    }
+
+    /// Hands the purchase back with its outcome.
+    pub async fn reserve(
+        self: &Arc<Self>,
+        sale: SaleId,
+        purchase: Purchase,
+    ) -> Result<(Purchase, Outcome)> {
+        let (answer, answered) = oneshot::channel();
+        self.enqueue(sale, Waiter { purchase, answer })?;
+        answered.await.unwrap_or_else(|_| Err(Error::unavailable("The service is stopping.")))
+    }
+
+    fn enqueue(self: &Arc<Self>, sale: SaleId, waiter: Waiter) -> Result<()> {
+        let mut queues = self.queues.lock();
+        let queue = queues.entry(sale).or_insert_with(|| {
+            tokio::spawn(self.clone().drain(sale));
+            VecDeque::new()
+        });
+        if queue.len() >= self.max_queue {
+            return Err(Error::new(Code::Overloaded, "Too many buyers are waiting for this sale."));
+        }
+        queue.push_back(waiter);
+        Ok(())
+    }
+
+    async fn drain(self: Arc<Self>, sale: SaleId) {
+        let ledger = Ledger::new(&self.redis, sale);
+        while let Some(batch) = self.next_batch(sale).await {
+            let purchases: Vec<_> = batch.iter().map(|waiter| &waiter.purchase).collect();
+            // A buyer who has hung up hears nothing, and finds the order by retrying.
+            match ledger.reserve(&purchases, self.max_backlog).await {
+                Ok(outcomes) => {
+                    count(&outcomes);
+                    for (waiter, outcome) in batch.into_iter().zip(outcomes) {
+                        let _ = waiter.answer.send(Ok((waiter.purchase, outcome)));
+                    }
+                }
+                Err(error) => batch
+                    .into_iter()
+                    .for_each(|waiter| drop(waiter.answer.send(Err(error.clone())))),
+            }
+        }
+    }
+
+    async fn next_batch(&self, sale: SaleId) -> Option<Vec<Waiter>> {
+        // Lets the requests that have already arrived join first.
+        tokio::task::yield_now().await;
+        let mut queues = self.queues.lock();
+        let queue = queues.get_mut(&sale)?;
+        let waiting =
+            std::iter::from_fn(|| queue.pop_front()).filter(|waiter| !waiter.answer.is_closed());
+        let batch: Vec<_> = waiting.take(MAX_BATCH).collect();
+        if batch.is_empty() {
+            queues.remove(&sale);
+        }
+        (!batch.is_empty()).then_some(batch)
+    }
+}
+
+fn count(outcomes: &[Outcome]) {
+    metrics::histogram!("seckill_batch_size").record(outcomes.len() as f64);
+    for alike in outcomes.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
+        let outcome: &'static str = (&alike[0]).into();
+        metrics::counter!("seckill_purchases_total", "outcome" => outcome)
+            .increment(alike.len() as u64);
+    }
+}

@@ -1,0 +1,127 @@
+//! The buyer's side: buy, look up, cancel.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `buy` | the purchase route |
+//! | `batcher` | many purchases into one call to the ledger |
+//! | `orders` | a buyer's own orders |
+//! | `demo` | guests and pretend payment, for the demo shop only |
+
+mod batcher;
+mod buy;
+mod demo;
+mod orders;
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+use books::{Books, Catalog};
+use domain::{Buyer, Result};
+use tower_http::cors::CorsLayer;
+use utoipa::openapi::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use web::{Admission, RateLimit, TokenSettings, Tokens};
+
+pub use batcher::Batcher;
+
+pub const CONNECTIONS: u32 = 6;
+
+pub struct Settings {
+    pub tokens: TokenSettings,
+    pub per_buyer: NonZeroU32,
+    pub max_in_flight: usize,
+    pub max_backlog: u64,
+    pub allowed_origins: Vec<HeaderValue>,
+    pub demo: bool,
+}
+
+struct Api {
+    books: Books,
+    catalog: Arc<Catalog>,
+    batcher: Arc<Batcher>,
+    tokens: Tokens,
+    per_buyer: RateLimit,
+}
+
+impl Api {
+    async fn admit_buyer(&self, headers: &HeaderMap) -> Result<Buyer> {
+        let buyer = self.tokens.verify(web::bearer(headers)?).await?;
+        self.per_buyer.check(&buyer)?;
+        Ok(buyer)
+    }
+}
+
+type Routes = OpenApiRouter<Arc<Api>>;
+
+fn purchases() -> Routes {
+    Routes::new().routes(routes!(buy::buy))
+}
+
+fn look_ups() -> Routes {
+    Routes::new()
+        .routes(routes!(orders::list))
+        .routes(routes!(orders::show))
+        .routes(routes!(orders::cancel))
+}
+
+pub fn openapi() -> OpenApi {
+    purchases().merge(look_ups()).into_openapi()
+}
+
+pub fn router(
+    books: Books,
+    catalog: Arc<Catalog>,
+    admission: &Arc<Admission>,
+    settings: Settings,
+) -> Router {
+    let api = Arc::new(Api {
+        // No sale gets more than half of the places, so a hot one can't starve another.
+        batcher: Batcher::new(
+            books.redis.clone(),
+            settings.max_in_flight.div_ceil(2),
+            settings.max_backlog,
+        ),
+        tokens: Tokens::new(&settings.tokens),
+        per_buyer: RateLimit::new(settings.per_buyer, "This buyer sends too many requests."),
+        books,
+        catalog,
+    });
+    let mut look_ups = Router::from(look_ups());
+    if settings.demo {
+        look_ups = look_ups.merge(demo::routes(settings.tokens));
+    }
+    // Look-ups wait on Postgres, so they have places of their own, and never a purchase's.
+    let look_ups = admission.guard(
+        look_ups.with_state(api.clone()),
+        "orders",
+        settings.max_in_flight.div_ceil(4),
+    );
+    let purchases = admission.guard(
+        Router::from(purchases()).with_state(api),
+        "purchases",
+        settings.max_in_flight,
+    );
+    let routes = web::with_fallbacks(purchases.merge(look_ups));
+    if settings.allowed_origins.is_empty() {
+        routes
+    } else {
+        routes.route_layer(cors(settings.allowed_origins))
+    }
+}
+
+fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
+    CorsLayer::new()
+        .allow_origin(origins)
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers([
+            header::AUTHORIZATION,
+            header::CONTENT_TYPE,
+            HeaderName::from_static("idempotency-key"),
+        ])
+        .expose_headers([header::LOCATION, header::RETRY_AFTER])
+        .max_age(Duration::from_secs(7200))
+}

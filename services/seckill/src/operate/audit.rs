@@ -1,0 +1,63 @@
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use books::Audit;
+use clap::Args;
+use domain::Sale;
+use reqwest::Method;
+
+use super::{progress, show};
+use crate::client::Target;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// [default: every sale]
+    slug: Option<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(Arguments { slug, target }: Arguments) -> Result<()> {
+    let client = target.client()?;
+    let slugs = match &slug {
+        Some(slug) => vec![slug.clone()],
+        None => {
+            client.all::<Sale>(&["sales"]).await?.iter().map(|sale| sale.slug.to_string()).collect()
+        }
+    };
+    let (progress, mut audits) = (progress("Auditing, {human_pos} sales done")?, BTreeMap::new());
+    for slug in slugs {
+        let audit: Audit = client.call(Method::GET, &["sales", &slug, "audit"]).await?;
+        audits.insert(slug, audit);
+        progress.inc(1);
+    }
+    drop(progress);
+    let lines =
+        || audits.iter().map(|(slug, audit)| describe(slug, audit)).collect::<Vec<_>>().join("\n");
+    match slug {
+        Some(slug) => show(&client, &audits[&slug], lines)?,
+        None => show(&client, &audits, lines)?,
+    }
+    ensure!(audits.values().all(|audit| audit.balanced), "the books don't balance");
+    Ok(())
+}
+
+fn describe(slug: &str, audit: &Audit) -> String {
+    let mut text = format!(
+        "{slug}: {}; {}",
+        if audit.balanced { "balanced" } else { "NOT BALANCED" },
+        equation(audit)
+    );
+    text.extend(audit.problems.iter().map(|problem| format!("\n  {problem}")));
+    if audit.set_aside > 0 {
+        text += &format!("\n  unreadable stream entries in seckill.set_aside: {}", audit.set_aside);
+    }
+    text
+}
+
+pub fn equation(Audit { stock, available, queued, unpaid, paid, .. }: &Audit) -> String {
+    let sign = if *stock == available + queued + unpaid + paid { '=' } else { '≠' };
+    format!(
+        "{stock} {sign} {available} available + {queued} queued + {unpaid} unpaid + {paid} paid"
+    )
+}

@@ -1,0 +1,64 @@
+use anyhow::Result;
+use clap::Subcommand;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{show, table};
+use crate::client::Client;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Send every order event from now on to a URL, and print its signing secret
+    Add { url: String },
+    /// List the webhooks
+    List,
+    /// Remove a webhook, and the events that wait for it
+    Remove { id: String },
+    /// List the events whose last attempt failed
+    Failures { id: String },
+    /// Send the failed events again, now
+    Replay { id: String },
+}
+
+pub async fn run(client: Client, action: Action) -> Result<()> {
+    let webhooks = |all: &[Value]| {
+        table(["ID", "URL", "SECRET"], all.iter().map(|one| cells(one, ["/id", "/url", "/secret"])))
+    };
+    match action {
+        Action::Add { url } => {
+            let added: Value = client
+                .send(client.request(Method::POST, &["webhooks"]).json(&json!({ "url": url })))
+                .await?;
+            show(&client, &added, || webhooks(std::slice::from_ref(&added)))
+        }
+        Action::List => {
+            let all = client.all(&["webhooks"]).await?;
+            show(&client, &all, || webhooks(&all))
+        }
+        Action::Remove { id } => {
+            let removed: Value = client.call(Method::DELETE, &["webhooks", &id]).await?;
+            show(&client, &removed, || format!("Removed {}.", removed["url"]))
+        }
+        Action::Failures { id } => {
+            let failures: Vec<Value> = client.all(&["webhooks", &id, "failures"]).await?;
+            let rows = failures.iter().map(|one| {
+                cells(one, ["/event", "/data/id", "/attempts", "/next_attempt_at", "/last_error"])
+            });
+            show(&client, &failures, || {
+                table(["EVENT", "ORDER", "ATTEMPTS", "NEXT", "ERROR"], rows)
+            })
+        }
+        Action::Replay { id } => {
+            let answer: Value = client.call(Method::POST, &["webhooks", &id, "replay"]).await?;
+            show(&client, &answer, || format!("Events to be sent again: {}.", answer["replayed"]))
+        }
+    }
+}
+
+fn cells<const N: usize>(item: &Value, pointers: [&str; N]) -> [String; N] {
+    pointers.map(|pointer| match item.pointer(pointer) {
+        Some(Value::String(text)) => text.clone(),
+        None | Some(Value::Null) => "-".into(),
+        Some(other) => other.to_string(),
+    })
+}

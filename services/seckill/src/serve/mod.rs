@@ -1,0 +1,143 @@
+//! Starts the roles and their two listeners, and drains them on a signal.
+
+mod checks;
+mod roles;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use metrics_exporter_prometheus::PrometheusHandle;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+use web::ConnectionLimits;
+
+use crate::settings::{Settings, web_url};
+use crate::telemetry;
+
+const ADMIN_CONNECTIONS: u32 = 1_000;
+/// Descriptors that a crowd must leave for the stores and the admin listener.
+const SPARE_DESCRIPTORS: u64 = 256;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Role {
+    Page,
+    Orders,
+    Writer,
+    Admin,
+}
+
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(
+        long = "role",
+        env = "SECKILL_ROLE",
+        value_delimiter = ',',
+        default_value = "page,orders,writer,admin"
+    )]
+    pub roles: Vec<Role>,
+    /// Demo mode, for the shop at this URL: anyone may be a guest, and pay without money
+    #[arg(long, env = "SECKILL_DEMO_URL", value_parser = web_url)]
+    pub demo_url: Option<Url>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+pub struct Listeners {
+    /// Only for a role that buyers reach.
+    pub public: Option<TcpListener>,
+    pub admin: TcpListener,
+}
+
+impl Listeners {
+    pub fn bind(settings: &Settings, roles: &[Role]) -> Result<Self> {
+        let bind = |address: SocketAddr, name| {
+            web::bind(address)
+                .with_context(|| format!("can't listen on {address}; {name} sets another address"))
+        };
+        let is_public = roles.contains(&Role::Page) || roles.contains(&Role::Orders);
+        Ok(Self {
+            public: is_public.then(|| bind(settings.listen, "SECKILL_LISTEN")).transpose()?,
+            admin: bind(settings.admin_listen, "SECKILL_ADMIN_LISTEN")?,
+        })
+    }
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let metrics = telemetry::start(arguments.settings.log.as_deref().unwrap_or("info"))?;
+    let bind = || Listeners::bind(&arguments.settings, &arguments.roles);
+    serve(&arguments, metrics, bind, stop_signal()?, || Ok(())).await
+}
+
+/// Calls `ready` once requests will be answered, and returns once the last one has been.
+pub async fn serve(
+    arguments: &Arguments,
+    metrics: PrometheusHandle,
+    listeners: impl FnOnce() -> Result<Listeners>,
+    stop: CancellationToken,
+    ready: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let Some(started) =
+        stop.run_until_cancelled(roles::start(arguments, metrics)).await.transpose()?
+    else {
+        return Ok(());
+    };
+    let (Listeners { public, admin }, limits) = (listeners()?, &arguments.settings.limits);
+    let idle = Duration::from_secs(limits.idle_seconds);
+    let open = limits.max_connections.min(descriptors_for_buyers());
+    let address = |listener: &TcpListener| listener.local_addr().ok().map(tracing::field::display);
+    tracing::info!(
+        public = public.as_ref().and_then(address),
+        admin = address(&admin),
+        connections = open,
+        "listening"
+    );
+    ready()?;
+
+    let admin = web::serve(
+        admin,
+        started.admin,
+        ConnectionLimits { open: ADMIN_CONNECTIONS, idle },
+        stop.clone(),
+    );
+    let admin = tokio::spawn(admin);
+    if let Some(public) = public {
+        tokio::spawn(web::serve(public, started.public, ConnectionLimits { open, idle }, stop))
+            .await?;
+    }
+    admin.await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+pub fn stop_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+/// Raises the limit on open files as far as it goes: the usual 1,024 is no crowd.
+fn descriptors_for_buyers() -> u32 {
+    let limit = getrlimit(Resource::Nofile);
+    // macOS reports no maximum, but refuses more than this.
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: limit.maximum.or(limit.current.max(Some(10_240))), ..limit },
+    );
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    descriptors
+        .saturating_sub(SPARE_DESCRIPTORS)
+        .max(descriptors / 2)
+        .try_into()
+        .unwrap_or(u32::MAX)
+}

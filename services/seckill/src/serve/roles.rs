@@ -1,0 +1,157 @@
+//! Wiring: from settings to each role's routes and background tasks.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use books::{Books, Catalog};
+use detail_page::Pages;
+use metrics_exporter_prometheus::PrometheusHandle;
+use store::{Follower, Store};
+use tokio::task::JoinSet;
+use topology::{Policy, Redis, RedisUrl};
+use web::Admission;
+
+use super::{Arguments, Role, checks};
+use crate::settings::{Settings, redis_url};
+use crate::{health, up};
+
+/// Enough for an office or a campus behind one address.
+const PER_ADDRESS: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
+/// A demo's crowd all comes from one machine.
+const PER_ADDRESS_IN_DEMO: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
+
+pub struct Started {
+    pub public: Router,
+    pub admin: Router,
+    /// Dropping this stops them.
+    pub _tasks: JoinSet<()>,
+}
+
+pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<Started> {
+    let Arguments { roles, demo_url, settings } = arguments;
+    let (has, demo) = (|role| roles.contains(&role), demo_url.is_some());
+    let ((url, policy), database) = (settings.stores.redis()?, settings.stores.database()?);
+    let tokens = has(Role::Orders).then(|| settings.login.tokens()).transpose()?;
+    let token = settings.admin_token.clone().filter(|token| token.len() >= 16);
+    let token = token.context("set SECKILL_ADMIN_TOKEN to a secret of 16 bytes or more")?;
+    let admin_settings = admin::Settings { token, peers: settings.peers.clone(), metrics };
+
+    let redis = checks::redis(url.clone(), policy).await?;
+    let books = |role, connections| Books {
+        store: Store::new(&database, role, connections),
+        redis: redis.clone(),
+    };
+    let feed = books("feed", 1);
+    checks::postgres(&feed.store, policy.durability).await?;
+    if demo && has(Role::Admin) {
+        up::create_demo_sale(&feed).await?;
+    }
+
+    let catalog = Arc::new(Catalog::default());
+    let health = health::routes(catalog.clone(), has(Role::Orders).then(|| redis.clone()));
+    let description =
+        web::openapi::route("seckill", [order_api::openapi(), detail_page::openapi()]);
+    let mut public = health.clone().merge(description);
+    let mut admin = health.merge(admin::metrics_router(&admin_settings));
+    let mut followers: Vec<Arc<dyn Follower>> = Vec::new();
+    let mut tasks = JoinSet::new();
+
+    if let Some(tokens) = tokens {
+        public = order_routes(
+            books("orders", order_api::CONNECTIONS),
+            catalog.clone(),
+            tokens,
+            settings,
+            demo,
+        )
+        .merge(public);
+    }
+    if has(Role::Page) {
+        let pages = pages(books("page", detail_page::CONNECTIONS), url, settings, demo).await?;
+        followers.extend(pages.followers());
+        public = public.merge(pages.router());
+    }
+    if has(Role::Admin) {
+        let crowd = demo_url
+            .clone()
+            .map(|shop| anyhow::Ok(admin::Crowd::new(shop, settings.login.tokens()?)?))
+            .transpose()?;
+        admin = admin.merge(admin::router(
+            books("admin", admin::CONNECTIONS),
+            catalog.clone(),
+            admin_settings,
+            crowd,
+        ));
+    }
+    if has(Role::Writer) {
+        let archive_after = Duration::from_secs(settings.archive_seconds.into());
+        tasks.spawn(order_writer::run(books("writer", order_writer::CONNECTIONS), archive_after));
+    }
+
+    // Last, so that a sale which the catalog has is known to the pages too.
+    followers.push(catalog.clone());
+    tasks.spawn(feed.store.follow(followers));
+    while !catalog.is_loaded() {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    Ok(Started {
+        public: web::with_fallbacks(public),
+        admin: web::with_fallbacks(admin),
+        _tasks: tasks,
+    })
+}
+
+fn order_routes(
+    books: Books,
+    catalog: Arc<Catalog>,
+    tokens: web::TokenSettings,
+    settings: &Settings,
+    demo: bool,
+) -> Router {
+    let limits = &settings.limits;
+    let per_address =
+        limits.limit_per_address.unwrap_or(if demo { PER_ADDRESS_IN_DEMO } else { PER_ADDRESS });
+    let settings = order_api::Settings {
+        tokens,
+        per_buyer: limits.limit_per_buyer,
+        max_in_flight: limits.max_in_flight as usize,
+        max_backlog: limits.max_backlog,
+        allowed_origins: settings.shop.allowed_origins.clone(),
+        demo,
+    };
+    order_api::router(
+        books,
+        catalog,
+        &Admission::new(per_address, limits.trusted_proxies.clone()),
+        settings,
+    )
+}
+
+async fn pages(
+    books: Books,
+    ledger: RedisUrl,
+    settings: &Settings,
+    demo: bool,
+) -> Result<Arc<Pages>> {
+    let shop = settings.shop.clone();
+    let url = shop.cache_url.map_or(Ok(ledger), |url| redis_url("SECKILL_CACHE_URL", &url))?;
+    let shared = Redis::connect(url, Policy::CACHE).await;
+    let mut lock_nodes = Vec::new();
+    for url in &shop.lock_urls {
+        lock_nodes.push(Redis::connect(redis_url("SECKILL_LOCK_URLS", url)?, Policy::CACHE).await);
+    }
+    if lock_nodes.is_empty() {
+        lock_nodes.push(shared.clone());
+    }
+    let (login_url, checkout_url, memory_bytes) =
+        (shop.login_url, shop.checkout_url, u64::from(shop.cache_megabytes) << 20);
+    Ok(Pages::new(
+        books,
+        shared,
+        lock_nodes,
+        detail_page::Settings { demo, login_url, checkout_url, memory_bytes },
+    ))
+}
