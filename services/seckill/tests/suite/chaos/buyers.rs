@@ -1,0 +1,151 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+use rig::{Answer, Api, Stack, eventually, pause};
+use serde_json::json;
+use tokio::task::JoinSet;
+
+use super::checker::{self, Attempt, Diary, LIMIT};
+
+const BUYERS_AT_ONCE: u64 = 16;
+pub const PLENTY: &str = "plenty-0";
+
+/// Pairs of sales: one that never runs out, and one that always does.
+pub struct Load {
+    shared: Arc<Shared>,
+    tasks: JoinSet<()>,
+}
+
+struct Shared {
+    apis: Vec<Api>,
+    sales: Vec<(String, i64)>,
+    diary: Mutex<Diary>,
+    stopping: AtomicBool,
+}
+
+impl Load {
+    pub async fn start(stack: &Stack, apis: Vec<Api>, pairs: usize, seed: u64) -> Self {
+        let pair = |n| [(format!("plenty-{n}"), 10_000_000), (format!("scarce-{n}"), 40)];
+        let sales: Vec<_> = (0..pairs).flat_map(pair).collect();
+        for (slug, stock) in &sales {
+            apis[0]
+                .create(slug, *stock, json!({ "per_buyer_limit": LIMIT, "pay_within_seconds": 2 }))
+                .await;
+            for api in &apis {
+                api.knows(slug).await;
+            }
+        }
+        let shared =
+            Arc::new(Shared { apis, sales, diary: Mutex::default(), stopping: false.into() });
+        let mut tasks = JoinSet::new();
+        for number in 0..BUYERS_AT_ONCE {
+            let (shared, mut random) = (shared.clone(), Rng::with_seed(seed * 1000 + number));
+            tasks.spawn(async move {
+                while !shared.stopping.load(Relaxed) {
+                    shared.visit(&mut random).await;
+                    pause(20).await;
+                }
+            });
+        }
+        let (watcher, sql) = (shared.clone(), stack.sql.clone());
+        tasks.spawn(async move {
+            while !watcher.stopping.load(Relaxed) {
+                checker::never_oversold(&sql).await;
+                pause(100).await;
+            }
+        });
+        Self { shared, tasks }
+    }
+
+    /// Buys through every instance. Returns how long it took since `since` until each had sold,
+    /// and until Postgres had those orders.
+    pub async fn recovery(&self, stack: &Stack, since: Instant) -> (Duration, Duration) {
+        let mut ids = Vec::new();
+        for api in &self.shared.apis {
+            let mut attempt = Attempt::new(PLENTY, format!("probe-{}", fastrand::u64(..)), 1);
+            attempt.hear(&api.insist(PLENTY, &attempt.buyer).await);
+            ids.extend(attempt.order.clone());
+            self.shared.diary.lock().attempts.push(attempt);
+        }
+        let selling = since.elapsed();
+        checker::wait_for_rows(stack, &ids).await;
+        (selling, since.elapsed())
+    }
+
+    /// To be called before Redis loses data. Every order so far must be in Postgres; only those
+    /// accepted from here until `end_amnesty` may be lost or rejected.
+    pub async fn begin_amnesty(&self, stack: &Stack) -> Instant {
+        let (began, owed) = (Instant::now(), self.shared.diary.lock().owed());
+        checker::wait_for_rows(stack, &owed).await;
+        began
+    }
+
+    pub fn end_amnesty(&self, began: Instant) {
+        self.shared.diary.lock().amnesties.push(began..Instant::now());
+    }
+
+    pub fn accepted(&self) -> usize {
+        self.shared.diary.lock().owed().len()
+    }
+
+    pub async fn finish(self, stack: &Stack) {
+        self.shared.stopping.store(true, Relaxed);
+        self.tasks.join_all().await;
+        let diary = std::mem::take(&mut *self.shared.diary.lock());
+        checker::wait_for_rows(stack, &diary.owed()).await;
+        let unpaid = "SELECT count(*) FROM seckill.order_report WHERE status = 'unpaid'";
+        eventually("the last orders to expire", async || stack.number(unpaid).await == 0).await;
+        for (slug, stock) in &self.shared.sales {
+            checker::never_stranded(stack, &self.shared.apis[0], slug, *stock).await;
+        }
+        diary.check(stack).await;
+    }
+}
+
+impl Shared {
+    async fn visit(&self, random: &mut Rng) {
+        let slug = &self.sales[random.usize(..self.sales.len())].0;
+        let buyers = if slug.starts_with("scarce") { 300 } else { 1_000_000 };
+        let mut attempt =
+            Attempt::new(slug, format!("b{}", random.u32(..buyers)), random.i64(1..=2));
+        let (buyer, key, quantity) =
+            (attempt.buyer.clone(), random.u64(..).to_string(), attempt.quantity);
+        // A few give up after a failure, and a few retry after a success.
+        for _ in 0..random.usize(1..8) {
+            attempt.hear(&self.any(random).order(slug, &buyer, quantity, &key).await);
+            if attempt.is_answered() && (attempt.order.is_none() || random.u8(..4) > 0) {
+                break;
+            }
+            pause(if attempt.is_answered() { 0 } else { 100 }).await;
+        }
+        if let Some(id) = attempt.order.clone() {
+            match random.u8(..4) {
+                0 => attempt.hear_step(&self.any(random).cancel(slug, &buyer, &id).await),
+                1 => self.pay(random, &mut attempt, &id).await,
+                _ => {}
+            }
+        }
+        self.diary.lock().attempts.push(attempt);
+    }
+
+    /// Scarce units are refunded, or the sale would soon be over.
+    async fn pay(&self, random: &mut Rng, attempt: &mut Attempt, id: &str) {
+        attempt.hear_step(&self.any(random).settle(&attempt.sale, id, "pay", "p").await);
+        attempt.may_be_refunded = attempt.sale.starts_with("scarce");
+        while attempt.may_be_refunded && !self.stopping.load(Relaxed) {
+            let answer: Answer = self.any(random).settle(&attempt.sale, id, "refund", "r").await;
+            attempt.hear_step(&answer);
+            if !matches!(answer.status, 0 | 503) {
+                break;
+            }
+            pause(100).await;
+        }
+    }
+
+    fn any(&self, random: &mut Rng) -> &Api {
+        &self.apis[random.usize(..self.apis.len())]
+    }
+}

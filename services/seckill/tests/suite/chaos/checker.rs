@@ -1,0 +1,190 @@
+//! Holds what clients were told against Postgres's public view. It shares nothing with `audit`.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::time::Instant;
+
+use rig::{Answer, Api, Stack, eventually};
+use sqlx::PgPool;
+
+pub const LIMIT: i64 = 3;
+
+/// One idempotency key, and all that its client heard.
+#[derive(Debug)]
+pub struct Attempt {
+    pub sale: String,
+    pub buyer: String,
+    pub quantity: i64,
+    pub order: Option<String>,
+    pub may_be_refunded: bool,
+    status_told: Option<String>,
+    refused: bool,
+    unsure: bool,
+    /// A 202 was followed by a refusal, another ID or a 404.
+    contradicted: bool,
+    span: Range<Instant>,
+}
+
+impl Attempt {
+    pub fn new(sale: &str, buyer: String, quantity: i64) -> Self {
+        let (sale, span) = (sale.into(), Instant::now()..Instant::now());
+        Self {
+            sale,
+            buyer,
+            quantity,
+            span,
+            order: None,
+            may_be_refunded: false,
+            status_told: None,
+            refused: false,
+            unsure: false,
+            contradicted: false,
+        }
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.order.is_some() || self.refused
+    }
+
+    pub fn hear(&mut self, answer: &Answer) {
+        match (answer.status, answer.field("code")) {
+            (202, _) => {
+                self.span.end = if self.order.is_none() { Instant::now() } else { self.span.end };
+                self.contradicted |=
+                    self.order.get_or_insert(answer.field("id").into()) != answer.field("id");
+            }
+            (409, code @ ("sold_out" | "limit_reached")) => {
+                assert!(
+                    code != "sold_out" || self.sale.starts_with("scarce"),
+                    "honest answers: {self:?} heard sold_out"
+                );
+                self.contradicted |= self.order.is_some();
+                self.refused = true;
+            }
+            (0 | 503, _) => self.unsure = true,
+            _ => panic!("{self:?} heard {answer:?}"),
+        }
+    }
+
+    pub fn hear_step(&mut self, answer: &Answer) {
+        match answer.status {
+            200 => self.status_told = Some(answer.field("status").into()),
+            404 => self.contradicted = true,
+            0 | 409 | 503 => {}
+            _ => panic!("{self:?} heard {answer:?}"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Diary {
+    pub attempts: Vec<Attempt>,
+    /// When Redis was made to lose acknowledged writes, which is the promises' stated limit.
+    pub amnesties: Vec<Range<Instant>>,
+}
+
+impl Diary {
+    fn is_excused(&self, attempt: &Attempt) -> bool {
+        self.amnesties
+            .iter()
+            .any(|amnesty| attempt.span.end >= amnesty.start && attempt.span.start <= amnesty.end)
+    }
+
+    /// The orders that must reach Postgres.
+    pub fn owed(&self) -> Vec<String> {
+        self.attempts
+            .iter()
+            .filter(|attempt| !self.is_excused(attempt))
+            .filter_map(|attempt| attempt.order.clone())
+            .collect()
+    }
+
+    pub async fn check(&self, stack: &Stack) {
+        let mut rows = HashMap::new();
+        for sale in self.attempts.iter().map(|attempt| &attempt.sale).collect::<HashSet<_>>() {
+            rows.extend(
+                stack.rows(sale).await.into_iter().map(|row| (row.id.clone(), (sale, row))),
+            );
+        }
+        let (mut unsure, mut forgiven, written) = (HashMap::<_, i32>::new(), 0, rows.len());
+        for attempt in &self.attempts {
+            let Some(id) = &attempt.order else {
+                *unsure.entry((&attempt.sale, attempt.buyer.clone())).or_default() +=
+                    i32::from(attempt.unsure);
+                continue;
+            };
+            let row = rows.remove(id).map(|(_, row)| row);
+            let status = row.as_ref().map_or("missing", |row| &row.status);
+            if matches!(status, "missing" | "rejected") || attempt.contradicted {
+                assert!(
+                    self.is_excused(attempt),
+                    "never lost, retries are safe: {attempt:?} is {status}"
+                );
+                forgiven += 1;
+            }
+            if let Some(told) = &attempt.status_told {
+                assert!(
+                    told == status || attempt.may_be_refunded && status == "refunded",
+                    "{attempt:?} is {status}"
+                );
+            }
+            assert!(row.is_none_or(
+                |row| row.buyer == attempt.buyer && i64::from(row.quantity) == attempt.quantity
+            ));
+        }
+        for (sale, row) in rows.into_values() {
+            let doubts = unsure.entry((sale, row.buyer.clone())).or_default();
+            *doubts -= 1;
+            assert!(*doubts >= 0, "honest answers: {row:?} belongs to a buyer who was refused");
+        }
+        let count = |wanted: fn(&&Attempt) -> bool| self.attempts.iter().filter(wanted).count();
+        let (accepted, refused, stepped) = (
+            count(|one| one.order.is_some()),
+            count(|one| one.refused),
+            count(|one| one.status_told.is_some()),
+        );
+        assert!(accepted > 0 && stepped > 0, "the load was too thin to show anything");
+        println!(
+            "accepted {accepted}, refused {refused}, written {written}, lost or rejected with Redis's data {forgiven}"
+        );
+    }
+}
+
+/// Says nothing while Postgres is down.
+pub async fn never_oversold(sql: &PgPool) {
+    let query = "
+        SELECT sale FROM (
+            SELECT sale, sum(quantity) AS held FROM seckill.order_report
+            WHERE sale LIKE 'scarce%' AND status IN ('unpaid', 'paid') GROUP BY sale, buyer) buyers
+        GROUP BY sale HAVING sum(held) > 40 OR max(held) > $1";
+    match sqlx::query_scalar::<_, String>(query).bind(LIMIT).fetch_all(sql).await {
+        Ok(oversold) => assert!(oversold.is_empty(), "never oversold: {oversold:?}"),
+        Err(error) => assert!(
+            !error
+                .as_database_error()
+                .and_then(|error| error.code())
+                .is_some_and(|code| code.starts_with("42"))
+        ),
+    }
+}
+
+pub async fn never_stranded(stack: &Stack, api: &Api, slug: &str, stock: i64) {
+    let paid = format!(
+        "SELECT coalesce(sum(quantity), 0) FROM seckill.order_report WHERE sale = '{slug}' AND status = 'paid'"
+    );
+    eventually(&format!("never stranded: every unsold unit of {slug} to be on sale"), async || {
+        api.get(&format!("/api/sales/{slug}/status")).await.json["available"]
+            == stock - stack.number(&paid).await
+    })
+    .await;
+}
+
+pub async fn wait_for_rows(stack: &Stack, ids: &[String]) {
+    let query = "SELECT count(*) FROM seckill.order_report JOIN unnest($1::text[]::uuid[]) AS told (id) USING (id)";
+    let found =
+        async || sqlx::query_scalar::<_, i64>(query).bind(ids).fetch_one(&stack.sql).await.ok();
+    eventually("never lost: every accepted order to be in Postgres", async || {
+        found().await == Some(ids.len() as i64)
+    })
+    .await;
+}

@@ -1,0 +1,142 @@
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use rig::{Api, Instance, Stack, eventually, pause};
+use sandbox::{Flow, Proxy, Signal};
+
+use super::Load;
+use crate::{NO_WRITER, WRITER};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    KillApi,
+    KillWriters,
+    KillRedis,
+    CrashPostgres,
+    FreezeApi,
+    FreezeWriter,
+    FreezeRedis,
+    FreezePostgres,
+    CutRedisReplies,
+    CutPostgresReplies,
+    FillRedis,
+    WipeRedis,
+    RollBackRedis,
+}
+
+use Fault::*;
+
+impl Fault {
+    pub const ALL: [Self; 13] = [
+        KillApi,
+        KillWriters,
+        KillRedis,
+        CrashPostgres,
+        FreezeApi,
+        FreezeWriter,
+        FreezeRedis,
+        FreezePostgres,
+        CutRedisReplies,
+        CutPostgresReplies,
+        FillRedis,
+        WipeRedis,
+        RollBackRedis,
+    ];
+}
+
+/// Two APIs and two writers, which reach both stores through proxies.
+pub struct World {
+    apis: [Instance; 2],
+    writers: [Instance; 2],
+    to_redis: Proxy,
+    to_postgres: Proxy,
+    pub stack: Stack,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        let stack = crate::stack().await;
+        let to_redis = Proxy::to(stack.redis.servers[0].port).await.unwrap();
+        let to_postgres = Proxy::to(stack.postgres.port).await.unwrap();
+        let (redis, postgres) =
+            (stack.redis.url_at(to_redis.port), stack.postgres.url_at(to_postgres.port));
+        let serve = async |role| {
+            stack.serve(&[role, ("REDIS_URL", &redis), ("DATABASE_URL", &postgres)]).await
+        };
+        let (apis, writers) = (
+            [serve(NO_WRITER).await, serve(NO_WRITER).await],
+            [serve(WRITER).await, serve(WRITER).await],
+        );
+        Self { apis, writers, to_redis, to_postgres, stack }
+    }
+
+    pub fn apis(&self) -> Vec<Api> {
+        self.apis.iter().map(|instance| instance.api.clone()).collect()
+    }
+
+    /// Returns how long selling and writing took to resume, from the end of the fault.
+    pub async fn suffer(
+        &mut self,
+        fault: Fault,
+        random: &mut Rng,
+        load: &Load,
+    ) -> (Duration, Duration) {
+        pause(random.u64(100..400)).await;
+        if matches!(fault, WipeRedis | RollBackRedis) {
+            return self.lose_data(fault, load).await;
+        }
+        // Some outlast the clients' timeouts, and some don't.
+        let (one, lasting) = (
+            random.usize(..2),
+            pause(if random.bool() { random.u64(50..600) } else { random.u64(1500..3500) }),
+        );
+        let Self { apis, writers, to_redis, to_postgres, stack } = self;
+        let cut = |proxy: &Proxy| proxy.set(Flow::CutAfterWrite);
+        match fault {
+            KillApi => apis[one].daemon.kill(),
+            KillWriters => writers.iter_mut().for_each(|writer| writer.daemon.kill()),
+            KillRedis => stack.server().daemon.kill(),
+            CrashPostgres => stack.postgres.crash(),
+            FreezeApi => apis[one].daemon.signal(Signal::STOP),
+            FreezeWriter => writers[one].daemon.signal(Signal::STOP),
+            FreezeRedis => stack.server().daemon.signal(Signal::STOP),
+            FreezePostgres => to_postgres.set(Flow::Frozen),
+            CutRedisReplies => cut(to_redis),
+            CutPostgresReplies => cut(to_postgres),
+            _ => stack.ask_redis(&["CONFIG", "SET", "maxmemory", "1"]).await,
+        }
+        lasting.await;
+        match fault {
+            KillApi => apis[one].start().await,
+            KillWriters => {
+                writers[0].start().await;
+                writers[1].start().await;
+            }
+            KillRedis => stack.server().restart().await.unwrap(),
+            CrashPostgres => stack.postgres.restart().await.unwrap(),
+            FreezeApi => apis[one].daemon.signal(Signal::CONT),
+            FreezeWriter => writers[one].daemon.signal(Signal::CONT),
+            FreezeRedis => stack.server().daemon.signal(Signal::CONT),
+            FillRedis => stack.ask_redis(&["CONFIG", "SET", "maxmemory", "0"]).await,
+            _ => [to_redis, to_postgres].iter().for_each(|proxy| proxy.set(Flow::Open)),
+        }
+        load.recovery(stack, Instant::now()).await
+    }
+
+    async fn lose_data(&mut self, fault: Fault, load: &Load) -> (Duration, Duration) {
+        let backup = (fault == RollBackRedis).then(|| self.stack.back_up_redis());
+        pause(500).await;
+        let epochs = "SELECT sum(epoch) FROM seckill.cursors";
+        let (before, amnesty) =
+            (self.stack.number(epochs).await, load.begin_amnesty(&self.stack).await);
+        self.stack.roll_back_redis(backup.as_ref()).await;
+        let back = Instant::now();
+        eventually("a rebuild", async || self.stack.number(epochs).await > before).await;
+        let recovered = load.recovery(&self.stack, back).await;
+        let audit =
+            async || self.apis[0].admin_get("sales/scarce-0/audit").await.json["balanced"] == true;
+        eventually("the other sale to be rebuilt", audit).await;
+        load.end_amnesty(amnesty);
+        recovered
+    }
+}

@@ -1,0 +1,195 @@
+//! Random operations against the real Lua and SQL, and against a model small enough to trust.
+
+use books::Books;
+use domain::{Buyer, IdempotencyKey, Listing, OrderId, Purchase, Status};
+use fastrand::Rng;
+use order_writer::Progress;
+use rig::Stack;
+use serde_json::json;
+use store::Step;
+
+const LIMIT: i64 = 4;
+
+#[derive(Default)]
+struct Model {
+    stock: i64,
+    paused: bool,
+    closed: bool,
+    orders: Vec<(Purchase, Status)>,
+}
+
+impl Model {
+    fn units(&self, counted: impl Fn(&Purchase, Status) -> bool) -> i64 {
+        self.orders
+            .iter()
+            .filter(|(order, status)| counted(order, *status))
+            .map(|(order, _)| i64::from(order.quantity))
+            .sum()
+    }
+
+    fn available(&self) -> i64 {
+        self.stock - self.units(|_, status| status.holds_units())
+    }
+
+    fn buy(&mut self, purchase: &Purchase) -> &'static str {
+        let holding =
+            self.units(|order, status| order.buyer == purchase.buyer && status.holds_units());
+        match self.orders.iter().find(|(order, _)| order.id == purchase.id) {
+            Some((order, _)) if order.quantity == purchase.quantity => "replayed",
+            Some(_) => "key_reused",
+            None if self.closed => "ended",
+            None if self.paused => "paused",
+            None if holding + i64::from(purchase.quantity) > LIMIT => "limit_reached",
+            None if i64::from(purchase.quantity) > self.available() => "sold_out",
+            None => {
+                self.orders.push((purchase.clone(), Status::Unpaid));
+                "accepted"
+            }
+        }
+    }
+
+    fn step(&mut self, at: usize, step: &Step) -> Option<Status> {
+        let (order, status) = &mut self.orders[at];
+        *status = match (step, *status) {
+            (Step::Pay { .. }, Status::Unpaid | Status::Paid) => Status::Paid,
+            (Step::Cancel, Status::Unpaid | Status::Cancelled) => Status::Cancelled,
+            (Step::Extend { .. }, Status::Unpaid) => Status::Unpaid,
+            (Step::Refund { .. }, Status::Refunded) => Status::Refunded,
+            (Step::Refund { restock, .. }, Status::Paid) => {
+                self.stock -= if *restock { 0 } else { order.quantity.into() };
+                Status::Refunded
+            }
+            _ => return None,
+        };
+        Some(*status)
+    }
+}
+
+struct Run<'a> {
+    stack: &'a Stack,
+    books: &'a Books,
+    sale: Listing,
+    model: Model,
+    random: Rng,
+}
+
+impl Run<'_> {
+    async fn drain(&self) {
+        while order_writer::write(self.books, self.sale.id).await.unwrap() != Progress::Idle {}
+    }
+
+    async fn buy(&mut self) {
+        let Self { random, sale, .. } = self;
+        let size = random.usize(1..6);
+        let purchase = |_| {
+            let (buyer, key) =
+                (Buyer::new(format!("b{}", random.u8(..8))).unwrap(), random.u8(..12).to_string());
+            Purchase::new(sale.id, buyer, IdempotencyKey::parse(&key).unwrap(), random.i64(1..4))
+                .unwrap()
+        };
+        let batch: Vec<_> = (0..size).map(purchase).collect();
+        let outcomes = self
+            .books
+            .ledger(sale.id)
+            .reserve(&batch.iter().collect::<Vec<_>>(), 1000)
+            .await
+            .unwrap();
+        let expected: Vec<_> = batch.iter().map(|purchase| self.model.buy(purchase)).collect();
+        assert_eq!(outcomes.iter().map(<&str>::from).collect::<Vec<_>>(), expected);
+    }
+
+    async fn step(&mut self) {
+        let at =
+            self.random.usize(self.model.orders.len().saturating_sub(8)..self.model.orders.len());
+        let id = self.model.orders[at].0.id;
+        self.drain().await;
+        let step = match self.random.u8(..6) {
+            0 | 1 => Step::Pay { reference: "p".into() },
+            2 => Step::Cancel,
+            3 => Step::Refund { reference: "r".into(), restock: self.random.bool() },
+            4 => Step::Extend { pay_by: None },
+            _ => return self.expire(at, id).await,
+        };
+        let order = self.books.written_order(&self.sale, id).await.unwrap();
+        let taken = self.books.take_step(&self.sale, &order, &step).await;
+        assert_eq!(taken.ok().map(|order| order.status), self.model.step(at, &step), "{step:?}");
+    }
+
+    async fn expire(&mut self, at: usize, id: OrderId) {
+        self.stack
+            .execute(&format!("UPDATE seckill.orders SET pay_by = now() WHERE id = '{id}'"))
+            .await;
+        let status = &mut self.model.orders[at].1;
+        assert_eq!(
+            order_writer::expire(self.books).await.unwrap(),
+            u64::from(*status == Status::Unpaid)
+        );
+        if *status == Status::Unpaid {
+            *status = Status::Expired;
+        }
+        self.drain().await;
+    }
+
+    async fn operate(&mut self, turn: usize) {
+        let (books, sale) = (self.books, self.sale.id);
+        match self.random.u8(..20) {
+            0..7 if !self.model.orders.is_empty() => self.step().await,
+            7 | 8 => {
+                let (units, key) = ([-3, -1, 2, 5][self.random.usize(..4)], turn.to_string());
+                let possible = !self.model.closed && self.model.available() + units >= 0;
+                assert_eq!(
+                    books.restock(sale, IdempotencyKey::parse(&key).unwrap(), units).await.is_ok(),
+                    possible
+                );
+                self.model.stock += if possible { units } else { 0 };
+            }
+            9 | 10 => {
+                self.model.paused = self.random.u8(..4) == 0;
+                assert_eq!(
+                    books.set_paused(sale, self.model.paused).await.is_ok(),
+                    !self.model.closed
+                );
+            }
+            11 => {
+                self.drain().await;
+                self.stack.ask_redis(&["FLUSHALL"]).await;
+                self.drain().await;
+            }
+            _ => self.buy().await,
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_stores_agree_with_a_model_through_the_whole_life_of_orders() {
+    let stack = crate::stack().await;
+    let books = stack.books().await;
+    for seed in 0..6 {
+        let draft = json!({ "slug": format!("s{seed}"), "title": "t", "price_minor": 5, "currency": "EUR", "stock": 14, "per_buyer_limit": LIMIT });
+        let sale = books.create(&[serde_json::from_value(draft).unwrap()]).await.unwrap().remove(0);
+        let sale = Listing {
+            id: sale.id,
+            slug: sale.slug,
+            opens_at: sale.opens_at,
+            archived: false,
+            version: 0,
+        };
+        let model = Model { stock: 14, ..Model::default() };
+        let mut run =
+            Run { stack: &stack, books: &books, sale, model, random: Rng::with_seed(seed) };
+        for turn in 0..200 {
+            if turn == 180 {
+                run.model.closed = books.close(run.sale.id).await.unwrap().closed;
+            }
+            run.operate(turn).await;
+            let (audit, model) = (books.audit(run.sale.id).await.unwrap(), &run.model);
+            assert!(audit.balanced, "seed {seed}, turn {turn}: {audit:?}");
+            let paid = model.units(|_, status| status == Status::Paid);
+            assert_eq!(
+                (audit.stock, audit.available, audit.paid),
+                (model.stock, model.available(), paid),
+                "seed {seed}, turn {turn}"
+            );
+        }
+    }
+}
