@@ -1,8 +1,8 @@
-// A line chart of the last minute, on a canvas.
+// A line chart of the last forty seconds, on a canvas.
 /* exported Chart */
 "use strict";
 
-const POINTS = 60;
+const POINTS = 40;
 const compact = new Intl.NumberFormat([], { notation: "compact", maximumSignificantDigits: 3 });
 
 class Chart {

@@ -42,6 +42,7 @@ const ORDERS = {
 let { opens, version } = $("sale").dataset;
 let status = null;
 let orders = [];
+let ordersReadAt = 0;
 let buying = false;
 let notice = "";
 
@@ -61,13 +62,21 @@ function draw() {
   const state = status.state === "scheduled" && clock.now() >= opens ? "open" : status.state;
   const [headline, label, sentence] = STATES[state];
   const unanswered = buyer.unanswered(slug);
-  const canBuy = state === "open" || state === "unknown";
+  const held = orders.filter((order) => ["queued", "unpaid", "paid"].includes(order.status));
+  const atLimit = held.reduce((units, order) => units + order.quantity, 0) >= $("quantity").max;
+  const canBuy = !atLimit && (state === "open" || state === "unknown");
+  const labels = [
+    [buying, "Buying…"],
+    [unanswered, "Try again"],
+    [atLimit, "You've reached the limit"],
+    [canBuy && !buyer.token && !isDemo, "Sign in to buy"],
+  ];
   write($("state"), headline);
   $("countdown").hidden = state !== "scheduled";
   write($("countdown"), clock.until(opens));
   $("buy").disabled = !canBuy && !unanswered;
-  write($("buy"), buying ? "Buying…" : unanswered ? "Try again" : canBuy && !buyer.token && !isDemo ? "Sign in to buy" : label);
-  write($("message"), notice || sentence);
+  write($("buy"), labels.find(([applies]) => applies)?.[1] ?? label);
+  write($("message"), notice || (atLimit ? "" : sentence));
   if (state !== "unknown") {
     Object.assign($("bar"), { max: status.stock || 1, value: status.available });
     write($("left"), `${status.available.toLocaleString()} of ${status.stock.toLocaleString()} left`);
@@ -83,10 +92,14 @@ function orderCard(order) {
     if (isDemo || checkout) actions.append(element("button", { className: "pay", onclick: () => pay(order) }, "Pay now"));
     actions.append(element("button", { className: "cancel", onclick: () => step(`${api}/orders/${order.id}/cancel`) }, "Cancel"));
   }
-  return element("li", { className: order.status }, line, element("small", {}, `${order.quantity} × · order ${order.id}`), actions);
+  return element("li", { className: order.status }, line, element("small", {}, `Quantity ${order.quantity} · Order ${order.id}`), actions);
 }
 
-function showOrders(latest) {
+// Answers can overtake each other, so an order is never dropped, nor taken back to "queued".
+function showOrders(heard) {
+  const known = new Map(orders.map((order) => [order.id, order]));
+  for (const order of heard) if (order.status !== "queued" || !known.has(order.id)) known.set(order.id, order);
+  const latest = [...known.values()];
   if (JSON.stringify(latest) === JSON.stringify(orders)) return;
   orders = latest;
   $("orders").replaceChildren(...orders.toReversed().map(orderCard));
@@ -94,7 +107,10 @@ function showOrders(latest) {
 }
 
 async function readOrders() {
-  if (buyer.token) showOrders((await buyer.send("GET", `${api}/orders`)).items ?? orders);
+  const { items } = buyer.token ? await buyer.send("GET", `${api}/orders`) : { items: [] };
+  if (!items) return;
+  ordersReadAt = performance.now();
+  showOrders(items);
 }
 
 function tell(answer) {
@@ -126,7 +142,7 @@ async function buy() {
   if (!buyer.token && isDemo) await buyer.becomeGuest();
   const answer = await buyer.buy(slug, $("quantity").valueAsNumber, () => (notice = "It's very busy. We're still trying for you…"));
   buying = false;
-  if (!answer.code && !orders.some(({ id }) => id === answer.id)) showOrders([...orders, answer]);
+  if (!answer.code) showOrders([answer]);
   tell(answer);
 }
 
@@ -156,13 +172,9 @@ async function repeat(work, pause) {
   }
 }
 
-let ordersReadAt = -Infinity;
 async function followOrders() {
   const has = (wanted) => orders.some((order) => order.status === wanted);
-  const due = has("queued") || (has("unpaid") && performance.now() - ordersReadAt > 3000) || ordersReadAt < 0;
-  if (!due) return;
-  ordersReadAt = performance.now();
-  await readOrders();
+  if (!ordersReadAt || has("queued") || (has("unpaid") && performance.now() - ordersReadAt > 3000)) await readOrders();
 }
 
 $("form").addEventListener("submit", (event) => {
@@ -172,5 +184,5 @@ $("form").addEventListener("submit", (event) => {
 addEventListener("pageshow", (event) => event.persisted && readOrders());
 setInterval(draw, 100);
 repeat(readStatus, () => (document.hidden || status.state === "ended" ? 5000 : 1000));
-repeat(followOrders, () => 500);
+repeat(followOrders, () => (ordersReadAt ? 700 : 3000));
 if (buyer.token && buyer.unanswered(slug)) buy();

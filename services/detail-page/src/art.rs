@@ -2,8 +2,8 @@ use maud::{Markup, html};
 
 /// A parcel for a sale without an image, in colours that its slug picks.
 pub fn parcel(slug: &str) -> Markup {
-    let hue = slug.bytes().fold(0, |hue, byte| (hue * 31 + u32::from(byte)) % 360);
-    let tone = |turn: u32, light: u32| format!("hsl({} 72% {light}%)", (hue + turn) % 360);
+    let hue = 180 + slug.bytes().fold(0, |hue, byte| (hue * 31 + u32::from(byte)) % 180);
+    let tone = |turn: u32, light: u32| format!("hsl({} 58% {light}%)", (hue + turn) % 360);
     let faces = [
         ("M200 120 296 168 200 216 104 168z", tone(0, 68)),
         ("M104 168 200 216v104l-96-48z", tone(0, 54)),

@@ -16,10 +16,17 @@ struct Waiter {
     answer: oneshot::Sender<Result<(Purchase, Outcome)>>,
 }
 
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Waiter>,
+    /// Each request holds a clone until it has its outcome, so the count includes those in a call.
+    place: Arc<()>,
+}
+
 pub struct Batcher {
     redis: Redis,
     /// A sale has a queue for as long as a task is draining it.
-    queues: Mutex<HashMap<SaleId, VecDeque<Waiter>>>,
+    queues: Mutex<HashMap<SaleId, Queue>>,
     max_queue: usize,
     max_backlog: u64,
 }
@@ -36,21 +43,21 @@ impl Batcher {
         purchase: Purchase,
     ) -> Result<(Purchase, Outcome)> {
         let (answer, answered) = oneshot::channel();
-        self.enqueue(sale, Waiter { purchase, answer })?;
+        let _place = self.enqueue(sale, Waiter { purchase, answer })?;
         answered.await.unwrap_or_else(|_| Err(Error::unavailable("The service is stopping.")))
     }
 
-    fn enqueue(self: &Arc<Self>, sale: SaleId, waiter: Waiter) -> Result<()> {
+    fn enqueue(self: &Arc<Self>, sale: SaleId, waiter: Waiter) -> Result<Arc<()>> {
         let mut queues = self.queues.lock();
         let queue = queues.entry(sale).or_insert_with(|| {
             tokio::spawn(self.clone().drain(sale));
-            VecDeque::new()
+            Queue::default()
         });
-        if queue.len() >= self.max_queue {
+        if Arc::strong_count(&queue.place) > self.max_queue {
             return Err(Error::new(Code::Overloaded, "Too many buyers are waiting for this sale."));
         }
-        queue.push_back(waiter);
-        Ok(())
+        queue.waiting.push_back(waiter);
+        Ok(queue.place.clone())
     }
 
     async fn drain(self: Arc<Self>, sale: SaleId) {
@@ -76,7 +83,7 @@ impl Batcher {
         // Lets the requests that have already arrived join first.
         tokio::task::yield_now().await;
         let mut queues = self.queues.lock();
-        let queue = queues.get_mut(&sale)?;
+        let queue = &mut queues.get_mut(&sale)?.waiting;
         let waiting =
             std::iter::from_fn(|| queue.pop_front()).filter(|waiter| !waiter.answer.is_closed());
         let batch: Vec<_> = waiting.take(MAX_BATCH).collect();

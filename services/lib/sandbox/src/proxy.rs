@@ -18,7 +18,7 @@ pub enum Flow {
     CutAfterWrite,
 }
 
-/// Forwards one loopback port to another.
+/// Forwards a port of its own to one on loopback.
 pub struct Proxy {
     pub port: u16,
     flow: watch::Sender<Flow>,
@@ -27,7 +27,11 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn to(target: u16) -> io::Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        Self::on("127.0.0.1", target).await
+    }
+
+    pub async fn on(address: &str, target: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind((address, 0)).await?;
         let (port, (flow, watched)) = (listener.local_addr()?.port(), watch::channel(Flow::Open));
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -80,5 +84,6 @@ async fn pump(
         }
         to.write_all(&buffer[..length]).await?;
     }
+    let _ = flow.wait_for(|flow| *flow != Flow::Frozen).await;
     Ok(())
 }

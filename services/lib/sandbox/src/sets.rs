@@ -40,7 +40,7 @@ impl RedisSet {
         Self::start_on(folder, topology, &[Host::default()]).await
     }
 
-    /// Servers take the hosts in turn, and so do Sentinels.
+    /// The servers, then the Sentinels, take the hosts in turn.
     pub async fn start_on(folder: &Path, topology: Topology, hosts: &[Host]) -> Result<Self> {
         private_folder(folder)?;
         let password = secret(&folder.join("password"))?;
@@ -71,7 +71,7 @@ impl RedisSet {
                     sentinel down-after-milliseconds {PRIMARY_NAME} 1000\nsentinel failover-timeout {PRIMARY_NAME} 3000
                     sentinel parallel-syncs {PRIMARY_NAME} {COPIES}"
                 );
-                for number in 0..SENTINELS {
+                for number in COPIES..COPIES + SENTINELS {
                     sentinels.push(start(Part::Sentinel, "sentinel", number, &settings).await?);
                 }
             }

@@ -103,7 +103,7 @@ impl Node {
             .build()
             .expect("a runtime is set");
         let breaker = Breaker::new(policy.store, &address.to_string());
-        let risk = policy.durability.ne(&Durability::None).then(|| "not yet checked".into());
+        let risk = policy.durability.ne(&Durability::None).then(|| crate::safety::UNCHECKED.into());
         Self { address, info, pool, breaker, policy, replicas: 1.into(), risk: Mutex::new(risk) }
     }
 

@@ -35,6 +35,8 @@ impl Policy {
     }
 }
 
+pub(crate) const UNCHECKED: &str = "its settings are not checked yet";
+
 pub struct Risk {
     pub why: &'static str,
     /// The line for redis.conf.
@@ -89,7 +91,9 @@ pub(crate) async fn review(node: &Node, policy: Policy) -> Result<(), Error> {
     let before = std::mem::replace(&mut *node.risk.lock(), risk.clone());
     match (before, risk) {
         (None, Some(risk)) => tracing::error!(risk, "selling has stopped"),
-        (Some(_), None) => tracing::info!(node = %node.address, "Redis keeps what it acknowledges"),
+        (Some(before), None) if before != UNCHECKED => {
+            tracing::info!(node = %node.address, "Redis keeps what it acknowledges")
+        }
         _ => {}
     }
     Ok(())

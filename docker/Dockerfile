@@ -1,0 +1,23 @@
+ARG RUST_IMAGE=rust:1.95.0-bookworm
+ARG BASE_IMAGE=debian:12.11-slim
+
+FROM ${RUST_IMAGE} AS build
+# Each job can take most of a gigabyte, and a laptop's Docker has few to give.
+ARG CARGO_BUILD_JOBS=2
+WORKDIR /source
+COPY Cargo.toml Cargo.lock ./
+COPY docker/redis.conf docker/replicated.conf docker/seckill.acl docker/
+COPY services services
+RUN cargo build --release --locked --package seckill && strip -o /seckill target/release/seckill && rm -r target
+
+FROM ${BASE_IMAGE}
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /seckill /usr/local/libexec/seckill
+COPY docker/seckill.sh /usr/local/bin/seckill
+COPY docker/ready.sh /usr/local/libexec/
+ENV SECKILL_LISTEN=0.0.0.0:8080 SECKILL_ADMIN_LISTEN=0.0.0.0:8081
+USER 65534:65534
+EXPOSE 8080 8081
+HEALTHCHECK --interval=2s --start-period=60s CMD ["bash", "/usr/local/libexec/ready.sh", "8081"]
+ENTRYPOINT ["seckill"]
+CMD ["serve"]

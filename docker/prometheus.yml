@@ -1,0 +1,9 @@
+global:
+  scrape_interval: 2s
+
+scrape_configs:
+  - job_name: seckill
+    authorization:
+      credentials_file: /secrets/admin
+    static_configs:
+      - targets: [page:8081, orders-1:8081, orders-2:8081, writer:8081, admin:8081]

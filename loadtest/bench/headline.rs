@@ -1,0 +1,71 @@
+use serde_json::Value;
+
+use crate::baseline::Baseline;
+use crate::shop::{PLENTY, Shop};
+use crate::wrk::{LOAD, Requests};
+
+const ROUNDS: usize = 5;
+
+/// The two sides take turns, so that a noisy moment can't favour one.
+pub async fn beside_baseline() {
+    let shop = Shop::start(&[]).await;
+    let (baseline, url) = (Baseline::start(&shop.stack).await, &shop.api.url);
+    shop.api.create("gone", 0, Value::Null).await;
+    std::fs::write(
+        baseline.nginx.folder.path().join("page.html"),
+        shop.api.get("/sales/gone").await.text,
+    )
+    .unwrap();
+    let (latecomers, readers) = (Requests::purchases("gone", ""), Requests::reads("/sales/gone"));
+
+    let mut rates: [Vec<(f64, f64)>; 3] = Default::default();
+    for round in 0..ROUNDS {
+        let slug = format!("round-{round}");
+        shop.api.create(&slug, PLENTY, Value::Null).await;
+        let (buyers, before) = (Requests::purchases(&slug, ""), shop.cpu());
+        let ours = shop.sell("accept", LOAD, &buyers).await;
+        let after = shop.cpu();
+        let [service, redis, postgres] =
+            std::array::from_fn(|part| (after[part] - before[part]) / ours.succeeded);
+        println!(
+            "  CPU per order: seckill {service:.1} µs, Redis {redis:.1}, Postgres {postgres:.1}"
+        );
+        rates[0].push((ours.rate(), baseline.sell(PLENTY, LOAD, &buyers).await.rate()));
+
+        let ours = LOAD.send(url, &latecomers).await;
+        ours.print("sold-out");
+        let theirs = baseline.sell(0, LOAD, &latecomers).await;
+        rates[1].push((ours.refused / ours.seconds, theirs.refused / theirs.seconds));
+
+        rates[2].push((
+            LOAD.send(url, &readers).await.rate(),
+            LOAD.send(&baseline.nginx.api.url, &readers).await.rate(),
+        ));
+    }
+    for (name, mut rounds) in ["accept", "sold-out", "page"].into_iter().zip(rates) {
+        rounds.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+        let ([lowest, median, highest], (ours, theirs)) =
+            ([0, ROUNDS / 2, ROUNDS - 1].map(|at| rounds[at].0 / rounds[at].1), rounds[ROUNDS / 2]);
+        println!(
+            "{name}: {ours:.0}/s against {theirs:.0}/s, {median:.2}x (rounds {lowest:.2} to {highest:.2})"
+        );
+    }
+}
+
+pub async fn by_connections() {
+    let shop = Shop::start(&[]).await;
+    let (baseline, mut points) = (Baseline::start(&shop.stack).await, Vec::new());
+    let buyers = Requests::purchases("any", "");
+    for connections in [1, 4, 16, 64, 256, 1000, 5000] {
+        let load = LOAD.connections(connections);
+        let ours = shop.rush(&format!("{connections} connections"), load, "").await;
+        points
+            .push((connections, [ours.rate(), baseline.sell(PLENTY, load, &buyers).await.rate()]));
+    }
+    let closing = "Connection: close\r\n";
+    shop.rush("a connection per request", LOAD, closing).await;
+    baseline.sell(PLENTY, LOAD, &Requests::purchases("any", closing)).await;
+    let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/connections.svg");
+    std::fs::write(path, crate::plot::bars(&points)).unwrap();
+    println!("The plot is in {path}");
+}

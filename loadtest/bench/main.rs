@@ -1,0 +1,44 @@
+//! Measures the figures of docs/performance.md. Run it through `scripts/bench`.
+
+mod baseline;
+mod bulk;
+mod headline;
+mod pages;
+mod plot;
+mod shapes;
+mod shop;
+mod stress;
+mod wrk;
+
+macro_rules! benchmarks {
+    ($($name:literal => $run:path,)*) => {
+        async fn run(name: &str) {
+            match name {
+                $($name => $run().await,)*
+                "all" => { $($run().await;)* }
+                _ => panic!("the benchmarks are: all {}", [$($name),*].join(" ")),
+            }
+        }
+    };
+}
+
+benchmarks! {
+    "headline" => headline::beside_baseline,
+    "connections" => headline::by_connections,
+    "shapes" => shapes::purchases,
+    "routes" => shapes::other_routes,
+    "replicas" => shapes::replicas,
+    "big-table" => shapes::big_table,
+    "overload" => stress::overload,
+    "memory" => stress::memory,
+    "bulk" => bulk::run,
+    "pages" => pages::run,
+    "start" => stress::start,
+}
+
+#[tokio::main]
+async fn main() {
+    for name in std::env::args().skip(1).filter(|argument| !argument.starts_with("--")) {
+        run(&name).await;
+    }
+}

@@ -1,0 +1,93 @@
+use std::collections::HashMap;
+use std::env::var;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jsonwebtoken::{EncodingKey, Header, get_current_timestamp};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+/// What the buyers were told.
+#[derive(Default)]
+pub struct Diary {
+    /// Each order's last known status, by ID.
+    pub orders: HashMap<String, String>,
+    pub refused: u64,
+    pub retried: u64,
+    pub problems: Vec<String>,
+}
+
+pub struct Sale {
+    pub slug: String,
+    pub shop: String,
+    pub admin: String,
+    pub admin_token: String,
+    key: EncodingKey,
+    diary: Mutex<Diary>,
+}
+
+impl Sale {
+    pub async fn create(name: &str, stock: u64) -> Result<Self> {
+        let setting = |name| var(name).with_context(|| format!("set {name}, or use scripts/load"));
+        let sale = Self {
+            slug: format!("goose-{name}-{:x}", fastrand::u32(..)),
+            shop: setting("SECKILL_URL")?,
+            admin: setting("SECKILL_ADMIN_URL")?,
+            admin_token: setting("SECKILL_ADMIN_TOKEN")?,
+            key: EncodingKey::from_secret(setting("SECKILL_JWT_SECRET")?.as_bytes())?,
+            diary: Mutex::default(),
+        };
+        let draft = json!({
+            "slug": sale.slug, "title": format!("goose {name}"), "price_minor": 1999, "currency": "USD",
+            "stock": stock, "pay_within_seconds": 86_400,
+        });
+        sale.call(Method::POST, "", draft).await?;
+        // By then every instance knows the sale.
+        sleep(Duration::from_secs(1)).await;
+        Ok(sale)
+    }
+
+    pub fn new_token(&self) -> String {
+        let claims = json!({ "sub": format!("buyer-{}", fastrand::u64(..)), "exp": get_current_timestamp() + 3600 });
+        jsonwebtoken::encode(&Header::default(), &claims, &self.key).expect("the key suits the algorithm")
+    }
+
+    pub fn diary(&self) -> MutexGuard<'_, Diary> {
+        self.diary.lock().expect("no user panics with the diary")
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
+        let request = reqwest::Client::new().request(method, format!("{}/admin/sales{path}", self.admin));
+        Ok(request.bearer_auth(&self.admin_token).json(&body).send().await?.error_for_status()?.json().await?)
+    }
+
+    async fn read(&self, what: &str) -> Result<Value> {
+        self.call(Method::GET, &format!("/{}/{what}", self.slug), Value::Null).await
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        for _ in 0..60 {
+            if self.read("audit?quick=true").await.is_ok_and(|audit| audit["queued"] == 0) {
+                break;
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+        let (audit, mut rows, mut cursor) = (self.read("audit").await?, HashMap::new(), Some(String::new()));
+        while let Some(after) = cursor {
+            let page = self.read(&format!("orders?limit=5000{after}")).await?;
+            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+            rows.extend(page["items"].as_array().into_iter().flatten().map(|order| (text(&order["id"]), text(&order["status"]))));
+            cursor = page["next_cursor"].as_str().map(|cursor| format!("&cursor={cursor}"));
+        }
+        self.call(Method::POST, &format!("/{}/close", self.slug), Value::Null).await?;
+
+        let Diary { orders, refused, retried, problems } = &*self.diary();
+        println!("accepted {}, refused {refused}, written {}\nretried after no verdict {retried}", orders.len(), rows.len());
+        ensure!(problems.is_empty(), "{} requests went wrong; the first: {}", problems.len(), problems[0]);
+        ensure!(audit["balanced"] == true && rows == *orders, "the books do not match what the buyers were told: {audit}");
+        println!("The books match what the buyers were told.");
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Throwaway stores, which no setting can point elsewhere, and a crowd to send at them.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use books::Books;
+use domain::{Buyer, IdempotencyKey, NewSale, Purchase, Sale, SaleId};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sandbox::{Postgres, RedisServer};
+use serde_json::json;
+use store::Store;
+use tempfile::TempDir;
+use topology::{Durability, Policy, Redis};
+
+/// A folder for one lab's servers, removed afterwards.
+pub struct Scratch {
+    pub folder: TempDir,
+    pub password: String,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let folder = TempDir::new()?;
+        Ok(Self { password: sandbox::secret(&folder.path().join("password"))?, folder })
+    }
+
+    pub async fn redis(&self, settings: &str) -> Result<RedisServer> {
+        RedisServer::start(
+            &self.folder.path().join(fastrand::u64(..).to_string()),
+            &self.password,
+            settings,
+        )
+        .await
+    }
+}
+
+pub async fn client(url: &str, durability: Durability) -> Result<Redis> {
+    let url = url.parse().map_err(anyhow::Error::msg)?;
+    Ok(Redis::connect(url, Policy::ledger(durability)).await)
+}
+
+pub struct Bench {
+    pub books: Books,
+    pub server: RedisServer,
+    pub postgres: Postgres,
+    reads: AtomicUsize,
+    pub scratch: Scratch,
+}
+
+impl Bench {
+    pub async fn start() -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let (server, postgres) = (
+            scratch.redis("").await?,
+            Postgres::start(&scratch.folder.path().join("postgres"), &[]).await?,
+        );
+        let store = Store::new(&postgres.url().parse()?, "lab", 16);
+        store.migrate().await?;
+        let books = Books { store, redis: client(&server.admin_url(), Durability::Disk).await? };
+        Ok(Self { books, server, postgres, reads: 0.into(), scratch })
+    }
+
+    pub async fn sale(&self, slug: &str, stock: usize) -> Result<Sale> {
+        Ok(self.books.create(&[draft(slug, stock)?]).await?.remove(0))
+    }
+
+    pub async fn read_postgres(&self, slug: &str) -> domain::Result<Option<Sale>> {
+        self.reads.fetch_add(1, Relaxed);
+        self.books.store.db().await?.sale(slug).await
+    }
+
+    /// Since the last call.
+    pub fn reads(&self) -> usize {
+        self.reads.swap(0, Relaxed)
+    }
+}
+
+pub fn draft(slug: &str, stock: usize) -> Result<NewSale> {
+    Ok(serde_json::from_value(
+        json!({ "slug": slug, "title": slug, "price_minor": 100, "currency": "USD", "stock": stock }),
+    )?)
+}
+
+pub fn purchase(sale: SaleId, buyer: usize) -> domain::Result<Purchase> {
+    Purchase::new(sale, Buyer::new(format!("buyer-{buyer}"))?, IdempotencyKey::parse("1")?, 1)
+}
+
+/// Runs `count` jobs, `at_once` at a time, and counts those that return true.
+pub async fn crowd(
+    count: usize,
+    at_once: usize,
+    job: impl AsyncFn(usize) -> Result<bool>,
+) -> Result<usize> {
+    let results = stream::iter(0..count).map(|number| job(number)).buffer_unordered(at_once);
+    results.try_fold(0, async |wins, won| Ok(wins + usize::from(won))).await
+}
+
+pub async fn pause(milliseconds: u64) {
+    tokio::time::sleep(Duration::from_millis(milliseconds)).await;
+}

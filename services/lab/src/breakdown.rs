@@ -1,0 +1,59 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use detail_page::cache::{Flights, Locks, SharedCache};
+
+use crate::bench::{Bench, crowd};
+use crate::report::Expect::{Fails, Holds};
+use crate::report::Report;
+
+const VISITORS: usize = 1_000;
+const INSTANCES: usize = 8;
+
+pub async fn run() -> Result<Vec<Report>> {
+    let bench = Arc::new(Bench::start().await?);
+    let setting = format!(
+        "{VISITORS} visitors at once, over {INSTANCES} instances, on a cold page. A way holds with one read."
+    );
+    let mut report = Report::new(setting, &["Postgres reads"]);
+    let ways = [
+        ("read through", Fails, false, false),
+        ("one load in each process", Fails, true, false),
+        ("and a Redis lock (ours)", Holds, true, true),
+    ];
+    for (number, (way, expect, shares_loads, locks)) in ways.into_iter().enumerate() {
+        let slug = bench.sale(&format!("sale-{number}"), 1).await?.slug.to_string();
+        let instances: [Flights<(), ()>; INSTANCES] = Default::default();
+        crowd(VISITORS, VISITORS, async |visitor| {
+            let load = || load(bench.clone(), slug.clone(), locks);
+            if shares_loads {
+                instances[visitor % INSTANCES].join((), load).await?
+            } else {
+                load().await?
+            }
+            Ok(true)
+        })
+        .await?;
+        let reads = bench.reads();
+        report.add(way, expect, reads == 1, &[&reads]);
+    }
+    Ok(vec![report])
+}
+
+async fn load(bench: Arc<Bench>, slug: String, with_lock: bool) -> domain::Result<()> {
+    let shared = SharedCache::new(bench.books.redis.clone());
+    let turn = match with_lock {
+        true => {
+            Locks::new(vec![bench.books.redis.clone()])
+                .acquire_unless(&slug, || shared.get(&slug))
+                .await
+        }
+        false => shared.get(&slug).await.map_or(Ok(None), Err),
+    };
+    if let Ok(_lock) = turn
+        && let Some(sale) = bench.read_postgres(&slug).await?
+    {
+        shared.put(&sale).await;
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::routing::get;
+use futures_util::future::join_all;
+use redis::AsyncTypedCommands;
+use sandbox::Signal;
+use tokio_util::sync::CancellationToken;
+use web::{Admission, ConnectionLimits};
+
+use crate::bench::{Bench, pause, purchase};
+use crate::report::Expect::{Fails, Holds};
+use crate::report::Report;
+
+/// Two connections and 20 ms of work each: a hundred answers a second.
+const WORK: &str = "SELECT pg_sleep(0.02)";
+const SENT_A_SECOND: u32 = 300;
+const SECONDS: u32 = 4;
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub async fn run() -> Result<Vec<Report>> {
+    let bench = Bench::start().await?;
+    Ok(vec![too_many(&bench).await?, frozen_store(&bench).await?])
+}
+
+async fn too_many(bench: &Bench) -> Result<Report> {
+    let setting = format!(
+        "{SENT_A_SECOND} requests a second at a service that can answer 100; clients wait {PATIENCE:?}. A way holds if under 5% wait in vain."
+    );
+    let mut report = Report::new(setting, &["served", "refused at once", "waited in vain"]);
+    for (way, expect, guard) in [
+        ("no protection", Fails, None),
+        ("a rate limit", Holds, Some((35, 10_000))),
+        ("load shedding (ours has both)", Holds, Some((10_000, 10))),
+    ] {
+        let sql = sqlx::postgres::PgPoolOptions::new()
+            .max_connections(2)
+            .connect(&bench.postgres.url())
+            .await?;
+        // As in most services, the work goes on after its client has hung up.
+        let work =
+            move || tokio::spawn(async move { sqlx::query(WORK).execute(&sql).await.is_ok() });
+        let mut routes = Router::new().route("/", get(async move || drop(work().await)));
+        if let Some((per_second, in_flight)) = guard {
+            routes = Admission::new(NonZeroU32::new(per_second).context("a rate")?, Vec::new())
+                .guard(routes, "lab", in_flight);
+        }
+        let statuses = rush(routes).await?;
+        let [served, refused, in_vain] = [200..300, 400..600, 0..1]
+            .map(|range| statuses.iter().filter(|status| range.contains(*status)).count());
+        report.add(
+            way,
+            expect,
+            served > 0 && in_vain < statuses.len() / 20,
+            &[&served, &refused, &in_vain],
+        );
+    }
+    Ok(report)
+}
+
+/// Requests leave on time, whatever became of the earlier ones. Status 0 is no answer.
+async fn rush(routes: Router) -> Result<Vec<u16>> {
+    let (listener, stop) = (web::bind("127.0.0.1:0".parse()?)?, CancellationToken::new());
+    let (url, _stop_afterwards) =
+        (format!("http://{}", listener.local_addr()?), stop.clone().drop_guard());
+    tokio::spawn(web::serve(
+        listener,
+        routes,
+        ConnectionLimits { open: 450, idle: PATIENCE * 5 },
+        stop,
+    ));
+    let client =
+        reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build()?;
+    let request = async |number| {
+        tokio::time::sleep(Duration::from_secs(1) * number / SENT_A_SECOND).await;
+        client.get(&url).send().await.map_or(0, |answer| answer.status().as_u16())
+    };
+    Ok(join_all((0..SENT_A_SECOND * SECONDS).map(request)).await)
+}
+
+async fn frozen_store(bench: &Bench) -> Result<Report> {
+    let setting =
+        "Redis has been frozen for six seconds. A way holds if a buyer is told within 100 ms.";
+    let mut report = Report::new(setting, &["ms until refused"]);
+    let sale = bench.sale("lab", 1).await?.id;
+    let (mut plain, ledger) = (bench.server.connect().await?, Arc::new(bench.books.ledger(sale)));
+    plain.set_response_timeout(Duration::from_millis(1_500));
+    bench.server.daemon.signal(Signal::STOP);
+    pause(6_000).await;
+
+    let began = Instant::now();
+    let refused = plain.decr("stock", 1).await.is_err();
+    let waited = began.elapsed().as_secs_f64() * 1e3;
+    report.add("a timeout alone", Fails, refused && waited < 100.0, &[&format!("{waited:.2}")]);
+
+    let began = Instant::now();
+    let refused = ledger.reserve(&[&purchase(sale, 0)?], 1).await.is_err();
+    let waited = began.elapsed().as_secs_f64() * 1e3;
+    report.add(
+        "a circuit breaker (ours)",
+        Holds,
+        refused && waited < 100.0,
+        &[&format!("{waited:.2}")],
+    );
+    Ok(report)
+}
