@@ -70,6 +70,7 @@ async fn rush(routes: Router) -> Result<Vec<u16>> {
         listener,
         routes,
         ConnectionLimits { open: 450, idle: PATIENCE * 5 },
+        vec![tokio::runtime::Handle::current()],
         stop,
     ));
     let client =

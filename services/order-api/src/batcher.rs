@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 
 use domain::{Code, Error, Outcome, Purchase, Result, SaleId};
 use foldhash::HashMap;
@@ -18,14 +19,15 @@ struct Waiter {
 
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Waiter>,
+    /// Each thread batches its own requests, so one's call overlaps another's parsing. A lane
+    /// exists for as long as a task is draining it.
+    lanes: HashMap<ThreadId, VecDeque<Waiter>>,
     /// Each request holds a clone until it has its outcome, so the count includes those in a call.
     place: Arc<()>,
 }
 
 pub struct Batcher {
     redis: Redis,
-    /// A sale has a queue for as long as a task is draining it.
     queues: Mutex<HashMap<SaleId, Queue>>,
     max_queue: usize,
     max_backlog: u64,
@@ -49,20 +51,25 @@ impl Batcher {
 
     fn enqueue(self: &Arc<Self>, sale: SaleId, waiter: Waiter) -> Result<Arc<()>> {
         let mut queues = self.queues.lock();
-        let queue = queues.entry(sale).or_insert_with(|| {
-            tokio::spawn(self.clone().drain(sale));
-            Queue::default()
-        });
+        let queue = queues.entry(sale).or_default();
         if Arc::strong_count(&queue.place) > self.max_queue {
             return Err(Error::new(Code::Overloaded, "Too many buyers are waiting for this sale."));
         }
-        queue.waiting.push_back(waiter);
+        let start_draining = |lane: &ThreadId| {
+            tokio::spawn(self.clone().drain(sale, *lane));
+            VecDeque::new()
+        };
+        queue
+            .lanes
+            .entry(thread::current().id())
+            .or_insert_with_key(start_draining)
+            .push_back(waiter);
         Ok(queue.place.clone())
     }
 
-    async fn drain(self: Arc<Self>, sale: SaleId) {
+    async fn drain(self: Arc<Self>, sale: SaleId, lane: ThreadId) {
         let ledger = Ledger::new(&self.redis, sale);
-        while let Some(batch) = self.next_batch(sale).await {
+        while let Some(batch) = self.next_batch(sale, lane).await {
             let purchases: Vec<_> = batch.iter().map(|waiter| &waiter.purchase).collect();
             // A buyer who has hung up hears nothing, and finds the order by retrying.
             match ledger.reserve(&purchases, self.max_backlog).await {
@@ -79,15 +86,16 @@ impl Batcher {
         }
     }
 
-    async fn next_batch(&self, sale: SaleId) -> Option<Vec<Waiter>> {
+    async fn next_batch(&self, sale: SaleId, lane: ThreadId) -> Option<Vec<Waiter>> {
         // Lets the requests that have already arrived join first.
         tokio::task::yield_now().await;
         let mut queues = self.queues.lock();
-        let queue = &mut queues.get_mut(&sale)?.waiting;
+        let lanes = &mut queues.get_mut(&sale)?.lanes;
+        let queue = lanes.get_mut(&lane)?;
         let waiting =
             std::iter::from_fn(|| queue.pop_front()).filter(|waiter| !waiter.answer.is_closed());
         let batch: Vec<_> = waiting.take(MAX_BATCH).collect();
-        if batch.is_empty() {
+        if batch.is_empty() && lanes.remove(&lane).is_some() && lanes.is_empty() {
             queues.remove(&sale);
         }
         (!batch.is_empty()).then_some(batch)

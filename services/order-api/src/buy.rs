@@ -32,12 +32,7 @@ struct NewOrder {
     security(("buyer" = [])),
 )]
 pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request: Request) -> Reply {
-    let (head, body) = request.into_parts();
-    let buyer = api.admit_buyer(&head.headers).await?;
-    let key = web::idempotency_key(&head.headers)?;
-    let NewOrder { quantity } = Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
-    let sale = api.catalog.find(&slug)?;
-    let purchase = Purchase::new(sale.id, buyer, key, quantity)?;
+    let (sale, purchase) = validate(&api, &slug, request).await?;
 
     let order = if sale.archived {
         Box::pin(replay_archived(&api, &sale, &purchase)).await?
@@ -53,6 +48,18 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
     let location = format!("/api/sales/{slug}/orders/{}", order.id);
     response.headers_mut().insert(LOCATION, location.try_into().expect("slugs and IDs are ASCII"));
     Ok(response)
+}
+
+/// Everything that can be refused without the ledger. The request is freed before the wait for
+/// it, which lets the connection reuse its buffer.
+async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<Listing>, Purchase)> {
+    let (head, body) = request.into_parts();
+    let buyer = api.admit_buyer(&head.headers).await?;
+    let key = web::idempotency_key(&head.headers)?;
+    let NewOrder { quantity } = Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
+    let sale = api.catalog.find(slug)?;
+    let purchase = Purchase::new(sale.id, buyer, key, quantity)?;
+    Ok((sale, purchase))
 }
 
 /// An archived sale has no ledger, but its winners may still retry.

@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `serve` | connections: their number, slow clients, draining |
+//! | `serve`, `cores` | connections: their number and thread, slow clients, draining |
 //! | `admission` | the stack that decides whether a request is worked on |
 //! | `limit`, `address` | rate limits, and whose address counts |
 //! | `observe` | request IDs, latency and status counts |
@@ -15,6 +15,7 @@
 mod address;
 mod admission;
 mod asset;
+mod cores;
 mod extract;
 mod jwks;
 mod limit;
@@ -26,6 +27,7 @@ mod tokens;
 
 pub use admission::Admission;
 pub use asset::{Asset, Bundle, Lifetime};
+pub use cores::runtime_per_core;
 pub use extract::{Body, Path, Query, bearer, idempotency_key, read_body};
 pub use limit::RateLimit;
 pub use problem::{Problem, Reply, json, with_fallbacks};

@@ -11,6 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower::Service;
@@ -41,11 +42,13 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Serves until `stop`, then answers every request that it has begun to read.
+/// Deals connections to the runtimes in turn until `stop`, then answers every request that it has
+/// begun to read.
 pub async fn serve(
     listener: TcpListener,
     router: Router,
     limits: ConnectionLimits,
+    runtimes: Vec<Handle>,
     stop: CancellationToken,
 ) {
     // Without this, axum would build each route's service anew for every request.
@@ -53,14 +56,15 @@ pub async fn serve(
     let places = Arc::new(Semaphore::new(limits.open as usize));
     let outage = Outage::new("accepting connections");
     let accepting = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        for runtime in runtimes.iter().cycle() {
+            let place = places.clone().acquire_owned().await;
             let Some((stream, peer)) = outage.observe(listener.accept().await) else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
             let connection =
                 converse(stream, Peer(peer.ip()), router.clone(), limits, stop.child_token());
-            tokio::spawn(async move {
+            runtime.spawn(async move {
                 connection.await;
                 drop(place);
             });
@@ -82,6 +86,8 @@ async fn converse(
 ) {
     // A failure here or below is a client that went away, and nobody is left to tell.
     let _ = stream.set_nodelay(true);
+    // From here on, this runtime waits for the socket, and not the one that accepted it.
+    let Ok(stream) = stream.into_std().and_then(TcpStream::from_std) else { return };
     let service = service_fn(move |mut request: Request<_>| {
         request.extensions_mut().insert(peer);
         router.clone().call(request)

@@ -11,6 +11,7 @@ use clap::{Args, ValueEnum};
 use metrics_exporter_prometheus::PrometheusHandle;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -96,18 +97,22 @@ pub async fn serve(
         connections = open,
         "listening"
     );
+    let cores = if public.is_some() { web::runtime_per_core()? } else { Vec::new() };
     ready()?;
 
-    let admin = web::serve(
-        admin,
-        started.admin,
-        ConnectionLimits { open: ADMIN_CONNECTIONS, idle },
-        stop.clone(),
-    );
-    let admin = tokio::spawn(admin);
+    // The operator and the writer stay on this runtime, where no crowd is ahead of them.
+    let few = ConnectionLimits { open: ADMIN_CONNECTIONS, idle };
+    let admin =
+        tokio::spawn(web::serve(admin, started.admin, few, vec![Handle::current()], stop.clone()));
     if let Some(public) = public {
-        tokio::spawn(web::serve(public, started.public, ConnectionLimits { open, idle }, stop))
-            .await?;
+        tokio::spawn(web::serve(
+            public,
+            started.public,
+            ConnectionLimits { open, idle },
+            cores,
+            stop,
+        ))
+        .await?;
     }
     admin.await?;
     tracing::info!("stopped");
