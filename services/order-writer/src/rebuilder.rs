@@ -53,7 +53,7 @@ pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> 
     let salvaged = ledger.freeze(newest).await?;
     let units = Salvage::run(&mut db, &ledger, &cursor).await?;
     let (epoch, entry, link) = (newest + 1, "0-0".into(), Link::random().0);
-    let cursor = Cursor { epoch, entry, link, written: 0, recovering: false, ..cursor };
+    let cursor = Cursor { epoch, entry, link, written: 0, units: 0, recovering: false, ..cursor };
     db.advance(&cursor, units).await?;
     db.commit().await?;
     drop(db);

@@ -1,9 +1,9 @@
 //! Takes what it can from a ledger that is no longer trusted. Every check that the ledger made
 //! is made again, against Postgres.
 
-use domain::{Buyer, OrderId, Placed, Result, SaleId};
+use domain::{Buyer, OrderId, Placed, Result, SaleId, Status};
 use foldhash::{HashMap, HashSet};
-use ledger::Ledger;
+use ledger::{Account, Ledger};
 use store::{Cursor, Db, Standing};
 
 pub struct Salvage<'a> {
@@ -30,8 +30,21 @@ impl Salvage<'_> {
     async fn take_records(&mut self, ledger: &Ledger) -> Result<()> {
         let mut position = 0;
         loop {
-            let (next, orders) = ledger.scan(position).await?;
-            self.take(orders, true).await?;
+            let (next, accounts) = ledger.scan(position).await?;
+            let (mut standing, mut given_back) = (Vec::new(), Vec::new());
+            for Account { mut held, orders, .. } in accounts {
+                // A record has no statuses. The units still held are most likely the newest orders'.
+                for order in orders.into_iter().rev() {
+                    if i64::from(order.quantity) <= held {
+                        held -= i64::from(order.quantity);
+                        standing.push(order);
+                    } else {
+                        given_back.push(order);
+                    }
+                }
+            }
+            self.take(standing, Status::Unpaid).await?;
+            self.take(given_back, Status::Cancelled).await?;
             if next == 0 {
                 return Ok(());
             }
@@ -56,8 +69,8 @@ impl Salvage<'_> {
                     Err(text) => self.set_aside(&entry.id, &text).await?,
                 }
             }
-            self.take(fairly_priced, true).await?;
-            self.take(mispriced, false).await?;
+            self.take(fairly_priced, Status::Unpaid).await?;
+            self.take(mispriced, Status::Rejected).await?;
         }
     }
 
@@ -69,7 +82,8 @@ impl Salvage<'_> {
         Ok(())
     }
 
-    async fn take(&mut self, orders: Vec<Placed>, at_right_price: bool) -> Result<()> {
+    /// An order that would be unpaid is rejected if it does not fit.
+    async fn take(&mut self, orders: Vec<Placed>, status: Status) -> Result<()> {
         let (mut known, mut held) =
             (HashSet::<OrderId>::default(), HashMap::<Buyer, i64>::default());
         for holding in self.db.holdings_near(self.sale, &orders).await? {
@@ -83,7 +97,9 @@ impl Salvage<'_> {
                 (held.entry(order.buyer.clone()).or_default(), i64::from(order.quantity));
             if !OrderId::range_of(self.sale, &order.buyer).contains(&order.id) {
                 self.db.set_aside(self.sale, &order.id.to_string(), &format!("{order:?}")).await?;
-            } else if at_right_price
+            } else if status == Status::Cancelled {
+                self.db.insert_void(self.sale, &order, status).await?;
+            } else if status == Status::Unpaid
                 && *holding + quantity <= terms.per_buyer_limit
                 && unpaid + paid + self.units + quantity <= terms.stock
             {
@@ -91,7 +107,7 @@ impl Salvage<'_> {
                 self.units += quantity;
                 kept.push(order);
             } else {
-                self.db.reject(self.sale, &order).await?;
+                self.db.insert_void(self.sale, &order, Status::Rejected).await?;
                 metrics::counter!("seckill_orders_rejected_total").increment(1);
             }
         }

@@ -76,6 +76,7 @@ async fn insert(
         units += batch.units();
         orders.extend(batch.orders);
     }
+    cursor.units += units;
     let lag = orders.first().map_or(0.0, |oldest| (Utc::now() - oldest.placed_at).as_seconds_f64());
     // In index order, neighbouring rows find their page still hot.
     orders.sort_unstable_by_key(|order| order.id);

@@ -53,7 +53,7 @@ impl Books {
     }
 
     /// The sale's row lock holds Postgres still for a moment. Whatever the ledger does meanwhile
-    /// is either in its stream or in the outbox, and both are counted.
+    /// is either past the cursor or in the outbox, and both are counted.
     async fn compare_stores(&self, sale: SaleId) -> Result<(Audit, Option<State>)> {
         let mut db = self.store.begin().await?;
         db.lock_sale(sale).await?;
@@ -82,24 +82,12 @@ impl Books {
         cursor: &Cursor,
         audit: &mut Audit,
     ) -> Result<Option<State>> {
-        let ledger = self.ledger(cursor.sale);
-        let (state, mut entries) = ledger.entries_after(&cursor.entry).await?;
+        let state = self.ledger(cursor.sale).state().await?;
         if state.phase != Phase::Open || state.epoch != cursor.epoch {
             audit.problems.push("the ledger is not loaded; a running writer rebuilds it".into());
             return Ok(None);
         }
-        let mut counted = cursor.written;
-        while let Some(last) = entries.last().map(|entry| entry.id.clone()) {
-            let batches = entries.into_iter().filter_map(|entry| entry.batch.ok());
-            for batch in batches.filter(|batch| batch.accepted <= state.accepted) {
-                audit.queued += batch.units();
-                counted += batch.orders.len() as i64;
-            }
-            if counted >= state.accepted {
-                break;
-            }
-            entries = ledger.entries_after(&last).await?.1;
-        }
+        audit.queued = (state.units - cursor.units).max(0);
         let held = state.held - db.units_released_after(cursor.sale, state.applied).await?;
         audit.available = audit.stock - held;
         let ordered = audit.queued + audit.unpaid + audit.paid;
@@ -108,11 +96,9 @@ impl Books {
             ("the ledger", held),
             ("queued, unpaid and paid orders", ordered),
         );
-        audit.expect(
-            "orders accepted",
-            ("the ledger", state.accepted),
-            ("Postgres and the stream", counted),
-        );
+        if state.accepted < cursor.written {
+            audit.expect("orders", ("the ledger", state.accepted), ("Postgres", cursor.written));
+        }
         Ok(Some(state))
     }
 }

@@ -30,7 +30,7 @@ impl Books {
         match self.remembered(sale, buyer).await?.into_iter().find(|one| one.order.id == id) {
             Some(one) if one.still_queued => Ok(one.order),
             Some(one) => written.map(|_| one.order),
-            None => Err(Error::no_such_order()),
+            None => written.and(Err(Error::no_such_order())),
         }
     }
 

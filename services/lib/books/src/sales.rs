@@ -1,6 +1,6 @@
 use domain::{Code, Error, IdempotencyKey, MAX_STOCK, NewSale, Result, Sale, SaleId, SalePatch};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ledger::{Link, Prepared, not_loaded};
+use ledger::{Ledger, Link, Prepared, not_loaded};
 
 use crate::Books;
 
@@ -12,12 +12,17 @@ impl Books {
         drafts.iter().try_for_each(NewSale::check)?;
         let mut db = self.store.begin().await?.patient();
         let sales = db.insert_sales(drafts).await?;
+        if let Some(sale) = sales.iter().find(|sale| sale.has_ended(sale.opens_at)) {
+            return Err(Error::invalid("closes_at", format!("is in the past for {}", sale.slug)));
+        }
+        let mut unclaimed = Unclaimed(sales.iter().map(|sale| self.ledger(sale.id)).collect());
         for chunk in sales.chunks(1000) {
             let opened = stream::iter(chunk).map(Ok);
             opened.try_for_each_concurrent(LEDGERS_AT_ONCE, |sale| self.open_ledger(sale)).await?;
             // Postgres ends a transaction that stays silent.
             db.cursor(chunk[0].id).await?;
         }
+        unclaimed.0.clear();
         db.commit().await?;
         Ok(sales)
     }
@@ -97,6 +102,21 @@ impl Books {
         let sale = db.close_sale(id).await?;
         self.deliver(&mut db, id).await?;
         Ok(sale)
+    }
+}
+
+/// Ledgers whose sales will never exist, unless the transaction gets as far as its commit.
+struct Unclaimed(Vec<Ledger>);
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        let ledgers = std::mem::take(&mut self.0);
+        tokio::spawn(async move {
+            for ledger in ledgers {
+                // One that stays is three small keys that nothing can name.
+                let _ = ledger.remove().await;
+            }
+        });
     }
 }
 

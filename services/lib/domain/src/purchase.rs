@@ -44,6 +44,8 @@ pub enum Outcome {
     SoldOut,
     /// The purchase would have won, but the writer's backlog or Redis's memory is full.
     Backlogged,
+    /// The verdict depends on a withdrawal or an edit that Postgres has yet to commit.
+    Changing,
 }
 
 impl Outcome {
@@ -60,6 +62,7 @@ impl Outcome {
             Self::NotOpen => (Code::NotOpen, "The sale has not opened yet."),
             Self::LimitReached => (Code::LimitReached, "This would exceed the limit per buyer."),
             Self::SoldOut => (Code::SoldOut, "Too few units are left."),
+            Self::Changing => (Code::Unavailable, "The sale is being changed. Try again."),
             Self::Backlogged => (Code::Overloaded, "Too many orders are waiting to be written."),
         };
         Err(Error::new(code, detail))

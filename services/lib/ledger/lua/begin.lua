@@ -14,7 +14,8 @@ if current and (phase ~= 'frozen' or tonumber(current) >= tonumber(epoch) or hea
 end
 
 redis.call('UNLINK', state, buyers, stream)
-redis.call('HSET', state, 'phase', 'loading', 'epoch', epoch, 'head', link, 'accepted', 0, 'written', 0)
+redis.call('HSET', state, 'phase', 'loading', 'epoch', epoch, 'head', link,
+  'accepted', 0, 'units', 0, 'written', 0)
 redis.call('HSET', buyers, '', epoch)
 redis.call('XADD', stream, 'MAXLEN', 0, '*', 'epoch', epoch)
 return 1

@@ -15,7 +15,9 @@ local MARKER = 7
 -- of their orders its ticket, its time and its number in the stream.
 local ID, TICKET, HELD, ORDER = 16, 20, 4, 32
 local ACCEPTED, REPLAYED, KEY_REUSED = 'a', 'r', 'k'
-local ENDED, PAUSED, NOT_OPEN, LIMIT_REACHED, SOLD_OUT, BACKLOGGED = 'e', 'p', 'n', 'l', 's', 'b'
+local ENDED, PAUSED, NOT_OPEN, LIMIT_REACHED, SOLD_OUT = 'e', 'p', 'n', 'l', 's'
+local BACKLOGGED, CHANGING = 'b', 'c'
+local NEVER = '253402300800000'
 local pack, unpack_at, sub, find = struct.pack, struct.unpack, string.sub, string.find
 
 local function not_loaded()
@@ -24,9 +26,9 @@ local function not_loaded()
 end
 
 local phase, epoch, head, price, currency, paused, closed,
-  opens_at, closes_at, limit, stock, held, withheld, accepted, written =
+  opens_at, closes_at, limit, stock, held, withheld, accepted, units, written =
   unpack(redis.call('HMGET', state, 'phase', 'epoch', 'head', 'price', 'currency', 'paused',
-    'closed', 'opens_at', 'closes_at', 'limit', 'stock', 'held', 'withheld', 'accepted', 'written'))
+    'closed', 'opens_at', 'closes_at', 'limit', 'stock', 'held', 'withheld', 'accepted', 'units', 'written'))
 local records = redis.call('HMGET', buyers, unpack(ARGV, MARKER))
 if phase ~= 'open' or records[1] ~= epoch then return not_loaded() end
 
@@ -34,9 +36,11 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local shut = (closed == '1' or now >= tonumber(closes_at)) and ENDED
   or paused == '1' and PAUSED
+  or opens_at == NEVER and CHANGING
   or now < tonumber(opens_at) and NOT_OPEN
 
 limit, held, accepted, written = tonumber(limit), tonumber(held), tonumber(accepted), tonumber(written)
+stock, units = tonumber(stock), tonumber(units)
 local supply = stock - withheld
 local longest_record = HELD + max_orders * ORDER
 local verdicts, replay_times, winners, won_tickets, changed = {}, {}, {}, {}, {}
@@ -62,12 +66,13 @@ for i = 1, #tickets / TICKET do
   elseif holding + quantity > limit or record and #record >= longest_record then
     verdicts[i] = LIMIT_REACHED
   elseif held + quantity > supply then
-    verdicts[i] = SOLD_OUT
+    -- Units that are only withheld may yet stay on sale.
+    verdicts[i] = held + quantity > stock and SOLD_OUT or CHANGING
   elseif accepted + won - written >= max_backlog then
     verdicts[i] = BACKLOGGED
   else
     local ticket = sub(tickets, at + 1, at + TICKET)
-    won, held = won + 1, held + quantity
+    won, held, units = won + 1, held + quantity, units + quantity
     verdicts[i], winners[won], won_tickets[won] = ACCEPTED, buyer, ticket
     changed[buyer] = pack('>I4c0c0dI4', holding + quantity, record and sub(record, HELD + 1) or '',
       ticket, now, accepted + won)
@@ -86,7 +91,7 @@ if won > 0 then
     fields[count + 1], fields[count + 2], count = buyer, record, count + 2
   end
   redis.call('HSET', buyers, unpack(fields))
-  redis.call('HSET', state, 'held', held, 'accepted', accepted + won, 'head', link)
+  redis.call('HSET', state, 'held', held, 'accepted', accepted + won, 'units', units, 'head', link)
   -- Writers keep at a sale until its backlog is empty, so only the first entry has to wake them.
   if accepted == written then redis.call('PUBLISH', bell, sale) end
 end

@@ -31,13 +31,15 @@ impl Ledger {
     }
 
     /// Walks every order that the ledger remembers, from cursor 0 until it returns 0 again.
-    pub async fn scan(&self, cursor: u64) -> Result<(u64, Vec<Placed>)> {
+    pub async fn scan(&self, cursor: u64) -> Result<(u64, Vec<Account>)> {
         let (next, records): (u64, HashMap<String, Vec<u8>>) =
             self.redis.run(&SCAN.call(&self.keys).arg(cursor)).await?;
-        let orders = records
-            .into_iter()
-            .filter_map(|(buyer, packed)| Some(record::read(&Buyer::new(buyer).ok()?, &packed)));
-        Ok((next, orders.flatten().map(|recorded| recorded.order).collect()))
+        let account = |(buyer, packed): (String, Vec<u8>)| {
+            let buyer = Buyer::new(buyer).ok()?;
+            let orders = record::read(&buyer, &packed).into_iter().map(|one| one.order).collect();
+            Some(Account { buyer, held: record::held(&packed)?, orders })
+        };
+        Ok((next, records.into_iter().filter_map(account).collect()))
     }
 
     pub async fn begin(&self, epoch: i64, salvaged: Option<Link>, first: Link) -> Result<bool> {

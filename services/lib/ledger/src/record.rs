@@ -38,6 +38,10 @@ pub fn write(held: i64, orders: &[Placed]) -> Vec<u8> {
     record
 }
 
+pub fn held(record: &[u8]) -> Option<i64> {
+    record.first_chunk().map(|held| u32::from_be_bytes(*held).into())
+}
+
 pub fn read(buyer: &Buyer, record: &[u8]) -> Vec<Recorded> {
     let recorded = |order: &[u8]| {
         let (id, quantity) = read_ticket(order);

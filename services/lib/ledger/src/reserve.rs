@@ -39,6 +39,7 @@ impl Ledger {
             b'n' => Outcome::NotOpen,
             b'l' => Outcome::LimitReached,
             b's' => Outcome::SoldOut,
+            b'c' => Outcome::Changing,
             _ => Outcome::Backlogged,
         };
         Ok(verdicts.bytes().map(outcome).collect())

@@ -27,9 +27,10 @@ pub struct State {
     pub epoch: i64,
     /// The link of the last entry.
     pub head: Link,
-    /// Orders accepted in this epoch.
+    /// Orders accepted in this epoch, and their units.
     pub accepted: i64,
-    /// How many of those Postgres has confirmed.
+    pub units: i64,
+    /// How many of those orders Postgres has confirmed.
     pub written: i64,
     /// The last of Postgres's changes that the ledger has.
     pub applied: i64,
@@ -85,6 +86,7 @@ impl State {
             epoch: number("epoch"),
             head: Link(number("head")),
             accepted: number("accepted"),
+            units: number("units"),
             written: number("written"),
             applied: number("applied"),
             prepared: number("prepared") == 1,

@@ -44,6 +44,7 @@ CREATE TABLE seckill.cursors (
   entry      text NOT NULL DEFAULT '0-0',
   link       bigint NOT NULL,
   written    bigint NOT NULL DEFAULT 0,
+  units      bigint NOT NULL DEFAULT 0,
   stopped    text,
   recovering boolean NOT NULL DEFAULT false
 );

@@ -1,4 +1,4 @@
-use domain::{DateTime, Placed, Result, SaleId, Terms};
+use domain::{DateTime, Placed, Result, SaleId, Status, Terms};
 use sqlx::{query, query_as};
 
 use crate::Db;
@@ -10,8 +10,9 @@ pub struct Cursor {
     pub epoch: i64,
     pub entry: String,
     pub link: i64,
-    /// Orders written in this epoch.
+    /// Orders written in this epoch, and their units.
     pub written: i64,
+    pub units: i64,
     /// Why the sale waits for its operator.
     pub stopped: Option<String>,
     /// The operator asked for a rebuild that takes in all that the ledger remembers.
@@ -81,11 +82,14 @@ impl Db {
         let sql = "
             WITH counted AS (UPDATE seckill.sales SET unpaid = unpaid + $2 WHERE id = $1)
             UPDATE seckill.cursors
-            SET epoch = $3, entry = $4, link = $5, written = $6, stopped = $7, recovering = $8
+            SET epoch = $3, entry = $4, link = $5, written = $6, stopped = $7, recovering = $8,
+                units = $9
             WHERE sale = $1";
         let update = query(sql).bind(cursor.sale).bind(units).bind(cursor.epoch);
         let update = update.bind(&cursor.entry).bind(cursor.link).bind(cursor.written);
-        self.execute(update.bind(&cursor.stopped).bind(cursor.recovering)).await.map(drop)
+        self.execute(update.bind(&cursor.stopped).bind(cursor.recovering).bind(cursor.units))
+            .await
+            .map(drop)
     }
 
     /// Writes unpaid orders with a binary `COPY`, the cheapest way into Postgres.
@@ -118,6 +122,7 @@ impl Db {
 
         let sql =
             "COPY seckill.orders (sale, id, placed_at, pay_by, quantity, buyer) FROM STDIN BINARY";
+        self.allow_for(orders.len());
         let (guard, link) = self.parts();
         let copied = async {
             let mut copy = link.copy_in_raw(sql).await?;
@@ -127,12 +132,18 @@ impl Db {
         guard.run(copied).await.map(drop)
     }
 
-    pub async fn reject(&mut self, sale: SaleId, order: &Placed) -> Result<()> {
+    /// For an order that holds no units, so that its retries still find it.
+    pub async fn insert_void(
+        &mut self,
+        sale: SaleId,
+        order: &Placed,
+        status: Status,
+    ) -> Result<()> {
         let sql = "
             INSERT INTO seckill.orders (sale, id, placed_at, quantity, buyer, status)
-            VALUES ($1, $2, $3, $4, $5, 'rejected')";
+            VALUES ($1, $2, $3, $4, $5, $6)";
         let insert = query(sql).bind(sale).bind(order.id).bind(order.placed_at);
-        self.execute(insert.bind(order.quantity).bind(&order.buyer)).await.map(drop)
+        self.execute(insert.bind(order.quantity).bind(&order.buyer).bind(status)).await.map(drop)
     }
 
     /// Returns false for an entry that was set aside before.

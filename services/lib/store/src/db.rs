@@ -44,6 +44,12 @@ impl Db {
         self
     }
 
+    /// Each order may also become a row for every webhook.
+    pub(crate) fn allow_for(&mut self, orders: usize) {
+        self.guard.patience =
+            self.guard.patience.max(PATIENCE + Duration::from_millis(orders as u64));
+    }
+
     pub(crate) async fn begin(mut self, statement: &'static str) -> Result<Self> {
         self.in_transaction = true;
         self.execute(sqlx::query(statement)).await?;

@@ -31,8 +31,14 @@ impl Store {
         let options = url.clone().application_name(&format!("seckill {role}")).options([
             // A frozen or cut-off process must not keep its row locks.
             ("idle_in_transaction_session_timeout", "10s"),
+            // Sooner than we give up, or each abandoned wait would leave a backend behind.
+            ("lock_timeout", "2500ms"),
             ("synchronous_commit", "on"),
             ("client_min_messages", "warning"),
+            // A sale outgrows its statistics within seconds, so no plan may depend on them. Each
+            // statement is written for one index, and planned once.
+            ("enable_seqscan", "off"),
+            ("plan_cache_mode", "force_generic_plan"),
             ("jit", "off"),
             // Types then have their full names, also for a user who is called seckill.
             ("search_path", "pg_catalog"),
@@ -77,6 +83,7 @@ impl Store {
     /// Safe to run from many instances at once.
     pub async fn migrate(&self) -> sqlx::Result<()> {
         let mut link = self.connect().await?;
+        sqlx::query("SET lock_timeout = 0").execute(&mut link).await?;
         let mut migrator = sqlx::migrate!();
         migrator.create_schema("seckill");
         migrator.dangerous_set_table_name("seckill.migrations");

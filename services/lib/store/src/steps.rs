@@ -64,9 +64,10 @@ const REFUND: &str = counted!(
     "paid = paid - units, stock = CASE WHEN $4 THEN stock ELSE stock - units END"
 );
 
+/// `sale + 0` keeps the search on the index of deadlines.
 const EXPIRE: &str = counted!(
     "UPDATE seckill.orders SET status = 'expired' WHERE sale = $1 AND id = ANY (ARRAY(
-        SELECT id FROM seckill.orders WHERE status = 'unpaid' AND pay_by <= now() AND sale = $1
+        SELECT id FROM seckill.orders WHERE status = 'unpaid' AND pay_by <= now() AND sale + 0 = $1
         ORDER BY pay_by LIMIT 1000 FOR UPDATE SKIP LOCKED))",
     "unpaid = unpaid - units"
 );

@@ -101,6 +101,19 @@ async fn a_reply_that_is_lost_is_a_503_and_its_retry_finds_the_order() {
 }
 
 #[tokio::test]
+async fn a_row_lock_that_is_never_freed_leaves_no_backends_waiting() {
+    let (stack, api) = shop(5, DEFAULTS, &[]).await;
+    let id = api.buy("s", "a").await.id();
+    stack.written("s", 1).await;
+    let mut forgotten = stack.sql.begin().await.unwrap();
+    sqlx::query("SELECT FROM seckill.sales FOR UPDATE").execute(&mut *forgotten).await.unwrap();
+    api.settle("s", &id, "pay", "p").await.refused(503, "unavailable");
+    assert_eq!(stack.number("SELECT count(*) FROM pg_locks WHERE NOT granted").await, 0);
+    forgotten.rollback().await.unwrap();
+    api.settle("s", &id, "pay", "p").await.is(200);
+}
+
+#[tokio::test]
 async fn a_full_redis_refuses_new_buyers_but_replays_and_releases() {
     let (stack, api) = shop(2, DEFAULTS, &[]).await;
     let id = api.buy("s", "a").await.id();

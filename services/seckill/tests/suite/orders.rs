@@ -133,4 +133,6 @@ async fn a_finished_sale_leaves_redis_and_still_answers_its_buyers() {
     api.settle("s", &id, "refund", "r").await.is(200);
     assert_eq!(api.books("s").await, [5, 0, 0, 0]);
     assert_eq!(api.metric("rebuilds_total").await, 0.0);
+    stack.postgres.crash();
+    api.read("a", &format!("s/orders/{id}")).await.refused(503, "unavailable");
 }

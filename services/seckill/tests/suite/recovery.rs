@@ -142,7 +142,9 @@ async fn a_restored_postgres_stops_the_sale_until_the_operator_recovers_it() {
             .success()
     );
     stack.postgres.restart().await.unwrap();
-    let forgotten = api.buy("s", "b").await.id();
+    let given_back = api.insist("s", "b").await.id();
+    eventually("the cancel", async || api.cancel("s", "b", &given_back).await.status == 200).await;
+    let forgotten = api.order("s", "b", 1, "second").await.id();
     eventually("the order to be written", async || {
         api.admin_get(&format!("sales/s/orders/{forgotten}")).await.status == 200
     })
@@ -162,7 +164,9 @@ async fn a_restored_postgres_stops_the_sale_until_the_operator_recovers_it() {
     api.buy("s", "c").await.refused(503, "unavailable");
     api.run(&["sale", "recover", "s"]).await.ok();
     api.reaches("s", "paused", 3).await;
-    assert_eq!(stack.rows("s").await[1].id, forgotten);
+    for (id, status) in [(given_back, "cancelled"), (forgotten, "unpaid")] {
+        assert_eq!(api.read("b", &format!("s/orders/{id}")).await.field("status"), status);
+    }
     api.run(&["sale", "resume", "s"]).await.ok();
     api.buy("s", "c").await.is(202);
 }

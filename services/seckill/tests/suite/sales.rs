@@ -60,6 +60,8 @@ async fn the_admin_api_guards_its_input_and_pages_its_lists() {
             .await
             .refused(404, "not_found");
     }
+    let over = json!({ "slug": "t", "title": "t", "price_minor": 1, "currency": "USD", "stock": 1, "closes_at": in_seconds(-9) });
+    assert_eq!(api.admin_post("sales", over).await.is(422).field("field"), "closes_at");
     api.create("t", 1, DEFAULTS).await;
     assert_eq!(api.admin_get("sales?limit=1").await.field("next_cursor"), "s");
     let last = api.admin_get("sales?limit=1&cursor=s").await.json;
@@ -73,7 +75,7 @@ async fn withdrawals_race_purchases_without_touching_a_sold_unit() {
     api.restock("s", 10, "k").await.is(200);
     api.restock("s", 11, "k").await.refused(422, "idempotency_key_reused");
     let (bought, withdrawn, _) = tokio::join!(
-        crowd(400, 8, async |n| api.buy("s", &format!("b{n}")).await.status == 202),
+        crowd(400, 8, async |n| api.insist("s", &format!("b{n}")).await.status == 202),
         crowd(60, 2, async |n| api.restock("s", -5, &n.to_string()).await.status == 200),
         crowd(30, 1, async |_| api.books("s").await),
     );
@@ -90,7 +92,7 @@ async fn withdrawals_race_purchases_without_touching_a_sold_unit() {
 async fn units_withheld_for_an_operator_who_died_go_back_on_sale() {
     let (stack, api) = shop(1, DEFAULTS, &[NO_WRITER]).await;
     stack.books().await.ledger(stack.sale_id("s").await).withhold(0, 1).await.unwrap();
-    api.buy("s", "a").await.refused(409, "sold_out");
+    api.buy("s", "a").await.refused(503, "unavailable");
     let _writer = stack.serve(&[WRITER]).await;
     eventually("the unit to sell", async || api.buy("s", "a").await.status == 202).await;
 }
