@@ -73,7 +73,7 @@ class Shop(BaseHTTPRequestHandler):
         except WebhookVerificationError:
             self.answer(401)
             return
-        print("verified", event["type"], event["data"]["id"], flush=True)
+        print(f"verified {event['type']} {event['data']['id']}", flush=True)
         self.answer(204)
 
     def answer(self, status: int, location: str | None = None) -> None:

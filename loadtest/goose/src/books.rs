@@ -51,7 +51,8 @@ impl Sale {
 
     pub fn new_token(&self) -> String {
         let claims = json!({ "sub": format!("buyer-{}", fastrand::u64(..)), "exp": get_current_timestamp() + 3600 });
-        jsonwebtoken::encode(&Header::default(), &claims, &self.key).expect("the key suits the algorithm")
+        jsonwebtoken::encode(&Header::default(), &claims, &self.key)
+            .expect("the key suits the algorithm")
     }
 
     pub fn diary(&self) -> MutexGuard<'_, Diary> {
@@ -59,8 +60,16 @@ impl Sale {
     }
 
     async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
-        let request = reqwest::Client::new().request(method, format!("{}/admin/sales{path}", self.admin));
-        Ok(request.bearer_auth(&self.admin_token).json(&body).send().await?.error_for_status()?.json().await?)
+        let request =
+            reqwest::Client::new().request(method, format!("{}/admin/sales{path}", self.admin));
+        Ok(request
+            .bearer_auth(&self.admin_token)
+            .json(&body)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?)
     }
 
     async fn read(&self, what: &str) -> Result<Value> {
@@ -74,19 +83,38 @@ impl Sale {
             }
             sleep(Duration::from_secs(1)).await;
         }
-        let (audit, mut rows, mut cursor) = (self.read("audit").await?, HashMap::new(), Some(String::new()));
+        let (audit, mut rows, mut cursor) =
+            (self.read("audit").await?, HashMap::new(), Some(String::new()));
         while let Some(after) = cursor {
             let page = self.read(&format!("orders?limit=5000{after}")).await?;
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-            rows.extend(page["items"].as_array().into_iter().flatten().map(|order| (text(&order["id"]), text(&order["status"]))));
+            rows.extend(
+                page["items"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|order| (text(&order["id"]), text(&order["status"]))),
+            );
             cursor = page["next_cursor"].as_str().map(|cursor| format!("&cursor={cursor}"));
         }
         self.call(Method::POST, &format!("/{}/close", self.slug), Value::Null).await?;
 
         let Diary { orders, refused, retried, problems } = &*self.diary();
-        println!("accepted {}, refused {refused}, written {}\nretried after no verdict {retried}", orders.len(), rows.len());
-        ensure!(problems.is_empty(), "{} requests went wrong; the first: {}", problems.len(), problems[0]);
-        ensure!(audit["balanced"] == true && rows == *orders, "the books do not match what the buyers were told: {audit}");
+        println!(
+            "accepted {}, refused {refused}, written {}\nretried after no verdict {retried}",
+            orders.len(),
+            rows.len()
+        );
+        ensure!(
+            problems.is_empty(),
+            "{} requests went wrong; the first: {}",
+            problems.len(),
+            problems[0]
+        );
+        ensure!(
+            audit["balanced"] == true && rows == *orders,
+            "the books do not match what the buyers were told: {audit}"
+        );
         println!("The books match what the buyers were told.");
         Ok(())
     }

@@ -11,7 +11,9 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub enum Visit {
     /// One in a hundred buys as well.
     Look,
-    Buy { times: usize },
+    Buy {
+        times: usize,
+    },
     /// Looks, buys, and then pays, cancels or walks away.
     Journey,
 }
@@ -47,7 +49,9 @@ struct Buyer<'a> {
 impl Buyer<'_> {
     async fn look(&mut self) -> Outcome<()> {
         let slug = &self.sale.slug;
-        for (name, path) in [("page", format!("/sales/{slug}")), ("status", format!("/api/sales/{slug}/status"))] {
+        for (name, path) in
+            [("page", format!("/sales/{slug}")), ("status", format!("/api/sales/{slug}/status"))]
+        {
             if let Ok(response) = self.user.get_named(&path, name).await?.response {
                 // Reading the body frees the connection for the next request.
                 let _ = response.bytes().await;
@@ -57,7 +61,8 @@ impl Buyer<'_> {
     }
 
     async fn buy(&mut self, times: usize) -> Outcome<Option<String>> {
-        let (path, body) = (format!("/api/sales/{}/orders", self.sale.slug), json!({ "quantity": 1 }));
+        let (path, body) =
+            (format!("/api/sales/{}/orders", self.sale.slug), json!({ "quantity": 1 }));
         let order = self.insist("buy", &path, &body).await?;
         let Some(id) = order["id"].as_str() else {
             self.sale.diary().refused += 1;
@@ -66,7 +71,10 @@ impl Buyer<'_> {
         self.sale.diary().orders.insert(id.into(), "unpaid".into());
         for _ in 1..times {
             if self.insist("retry", &path, &body).await?["id"] != id {
-                self.sale.diary().problems.push(format!("a retry of order {id} got another answer"));
+                self.sale
+                    .diary()
+                    .problems
+                    .push(format!("a retry of order {id} got another answer"));
             }
         }
         Ok(Some(id.into()))
@@ -77,7 +85,12 @@ impl Buyer<'_> {
         let answer = match fastrand::u8(..10) {
             0..6 => {
                 self.token = self.sale.admin_token.clone();
-                self.insist("pay", &format!("{}/admin/{order}/pay", self.sale.admin), &json!({ "reference": id })).await?
+                self.insist(
+                    "pay",
+                    &format!("{}/admin/{order}/pay", self.sale.admin),
+                    &json!({ "reference": id }),
+                )
+                .await?
             }
             6..9 => self.insist("cancel", &format!("/api/{order}/cancel"), &json!({})).await?,
             _ => return Ok(()),
@@ -91,8 +104,12 @@ impl Buyer<'_> {
         let began = Instant::now();
         loop {
             let request = self.user.get_request_builder(&GooseMethod::Post, url)?;
-            let request = request.bearer_auth(&self.token).header("idempotency-key", "1").json(body);
-            let request = GooseRequest::builder().method(GooseMethod::Post).name(name).set_request_builder(request);
+            let request =
+                request.bearer_auth(&self.token).header("idempotency-key", "1").json(body);
+            let request = GooseRequest::builder()
+                .method(GooseMethod::Post)
+                .name(name)
+                .set_request_builder(request);
             let mut sent = self.user.request(request.build()).await?;
             let status = sent.request.status_code;
             if let (200 | 202 | 409, Ok(response)) = (status, sent.response) {

@@ -20,7 +20,9 @@ use buyer::Visit;
 const BUSY_SHARE_OF_CORES: f64 = 0.45;
 
 fn setting(name: &str, default: usize) -> Result<usize> {
-    std::env::var(name).map_or(Ok(default), |text| text.parse().with_context(|| format!("{name} must be a whole number")))
+    std::env::var(name).map_or(Ok(default), |text| {
+        text.parse().with_context(|| format!("{name} must be a whole number"))
+    })
 }
 
 #[tokio::main]
@@ -43,7 +45,7 @@ async fn main() -> Result<()> {
         Box::pin(async move { buyer::visit(user, &sale, visit).await })
     }));
     let attack = GooseAttack::initialize_with_config(GooseConfiguration::default())?
-        .register_scenario(scenario!(&name).register_transaction(transaction))
+        .register_scenario(Scenario::new(&name).register_transaction(transaction))
         .set_default(GooseDefault::Host, sale.shop.as_str())?
         .set_default(GooseDefault::Users, users)?
         .set_default(GooseDefault::StartupTime, 1)?
@@ -55,10 +57,15 @@ async fn main() -> Result<()> {
 
     let (began, cpu) = (Instant::now(), ProcessTime::now());
     let metrics = attack.execute().await?;
-    let (cores_used, cores) = (cpu.elapsed().div_duration_f64(began.elapsed()), std::thread::available_parallelism()?.get());
+    let (cores_used, cores) = (
+        cpu.elapsed().div_duration_f64(began.elapsed()),
+        std::thread::available_parallelism()?.get(),
+    );
     println!("{metrics}");
     if cores_used > cores as f64 * BUSY_SHARE_OF_CORES {
-        println!("The generator used {cores_used:.1} of {cores} cores: it is the bottleneck, or it starves a service on this machine.");
+        println!(
+            "The generator used {cores_used:.1} of {cores} cores: it is the bottleneck, or it starves a service on this machine."
+        );
     }
     sale.check().await
 }
