@@ -48,7 +48,7 @@ async fn main() -> Result<()> {
         .register_scenario(Scenario::new(&name).register_transaction(transaction))
         .set_default(GooseDefault::Host, sale.shop.as_str())?
         .set_default(GooseDefault::Users, users)?
-        .set_default(GooseDefault::StartupTime, 1)?
+        .set_default(GooseDefault::IncreaseTime, 1)?
         .set_default(GooseDefault::RunTime, seconds)?
         .set_default(GooseDefault::NoResetMetrics, true)?
         .set_default(GooseDefault::NoPrintMetrics, true)?
