@@ -12,7 +12,7 @@ redis=$(cat redis)
     sed "s/PASSWORD/$redis/" /config/seckill.acl
 } >users.acl
 
-cat >env <<END
+cat >"env" <<END
 export SECKILL_ADMIN_TOKEN=$(cat admin)
 export SECKILL_JWT_SECRET=$(cat jwt)
 export SECKILL_DATABASE_URL=postgres://seckill:$(cat postgres)@postgres/seckill
