@@ -54,8 +54,10 @@ fn plain_number(cell: &str, decimals: u32) -> Result<String, String> {
 pub fn time(cell: &str, zone: Option<Tz>) -> Result<DateTime, String> {
     let unreadable = || format!("{cell:?} is not a time such as 2027-03-01T09:00:00+01:00");
     let upper = cell.to_uppercase();
-    let (day, rest) = upper.split_once(['T', ' ']).unwrap_or((&upper, "00:00"));
-    let day = date(day.trim_end_matches(','))?.ok_or_else(unreadable)?;
+    let (day, rest) = date(&upper)?.ok_or_else(unreadable)?;
+    let rest = Some(rest.trim_start_matches(['T', ',', ' ']))
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or("00:00");
     let clocks = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
     let clock =
         clocks.iter().find_map(|format| NaiveTime::parse_and_remainder(rest.trim(), format).ok());
@@ -80,14 +82,16 @@ pub fn time(cell: &str, zone: Option<Tz>) -> Result<DateTime, String> {
     }
 }
 
-fn date(text: &str) -> Result<Option<NaiveDate>, String> {
-    let formats =
+/// The day that the text begins with, and what follows it.
+fn date(text: &str) -> Result<Option<(NaiveDate, &str)>, String> {
+    let numeric =
         ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"];
-    let readings = formats.iter().filter_map(|format| NaiveDate::parse_from_str(text, format).ok());
+    let formats = numeric.iter().chain(&["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"]);
+    let readings = formats.filter_map(|format| NaiveDate::parse_and_remainder(text, format).ok());
     // A year of two digits would be read as one of antiquity.
-    let mut readings = readings.filter(|day| chrono::Datelike::year(day) >= 1000);
+    let mut readings = readings.filter(|(day, _)| chrono::Datelike::year(day) >= 1000);
     match (readings.next(), readings.next()) {
-        (Some(one), Some(other)) if one != other => {
+        (Some((one, _)), Some((other, _))) if one != other => {
             Err(format!("{text:?} is ambiguous: write {one} or {other}"))
         }
         (reading, _) => Ok(reading),
@@ -134,6 +138,8 @@ mod tests {
             "2027-03-14 08:00 UTC",
             "14.03.2027 09:00",
             "3/14/2027 9:00 am",
+            "14 Mar 2027 09:00",
+            "March 14, 2027, 9:00 AM",
         ] {
             assert_eq!(time(cell, berlin), nine, "{cell}");
         }

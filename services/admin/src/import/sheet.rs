@@ -20,6 +20,9 @@ const OPTIONAL: [&str; 7] = [
     "pay_within_seconds",
 ];
 
+/// For the sheet's readers; never imported.
+const IGNORED: [&str; 5] = ["note", "notes", "comment", "comments", "remarks"];
+
 /// Each with its row number, as a spreadsheet shows it.
 type Numbered<T> = Vec<(u64, T)>;
 
@@ -81,7 +84,7 @@ fn column_name(cell: &str) -> String {
 /// A misspelt column is refused, because ignoring it would sell on other terms.
 fn columns(header: &StringRecord) -> Result<Vec<String>> {
     let names: Vec<_> = header.iter().map(column_name).collect();
-    let known = [&REQUIRED[..], &OPTIONAL[..]].concat();
+    let known = [&REQUIRED[..], &OPTIONAL[..], &IGNORED[..]].concat();
     let wrong = |reason: String| Err(Error::invalid("file", reason));
     for (at, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
         if !known.contains(&name.as_str()) {

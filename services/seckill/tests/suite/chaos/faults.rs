@@ -7,7 +7,7 @@ use sandbox::{Flow, Proxy, Signal};
 use super::Load;
 use crate::{NO_WRITER, WRITER};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Fault {
     KillApi,
     KillWriters,
@@ -25,24 +25,6 @@ pub enum Fault {
 }
 
 use Fault::*;
-
-impl Fault {
-    pub const ALL: [Self; 13] = [
-        KillApi,
-        KillWriters,
-        KillRedis,
-        CrashPostgres,
-        FreezeApi,
-        FreezeWriter,
-        FreezeRedis,
-        FreezePostgres,
-        CutRedisReplies,
-        CutPostgresReplies,
-        FillRedis,
-        WipeRedis,
-        RollBackRedis,
-    ];
-}
 
 /// Two APIs and two writers, which reach both stores through proxies.
 pub struct World {

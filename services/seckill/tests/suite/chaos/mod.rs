@@ -10,6 +10,7 @@ use std::time::Duration;
 
 pub use buyers::Load;
 use faults::{Fault, World};
+use strum::VariantArray;
 
 pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -28,7 +29,7 @@ pub fn spread(mut times: Vec<Duration>) -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_promises_hold_through_faults() {
     let (seed, count) =
-        (setting("CHAOS_SEED", 1), setting("CHAOS_FAULTS", Fault::ALL.len() as u64));
+        (setting("CHAOS_SEED", 1), setting("CHAOS_FAULTS", Fault::VARIANTS.len() as u64));
     let mut random = fastrand::Rng::with_seed(seed);
     let mut world = World::start().await;
     let load = Load::start(&world.stack, world.apis(), 1, seed).await;
@@ -36,7 +37,7 @@ async fn the_promises_hold_through_faults() {
     let (mut schedule, mut recoveries) = (Vec::new(), BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
     for _ in 0..count {
         if schedule.is_empty() {
-            schedule = Fault::ALL.to_vec();
+            schedule = Fault::VARIANTS.to_vec();
             random.shuffle(&mut schedule);
         }
         let fault = schedule.remove(0);
