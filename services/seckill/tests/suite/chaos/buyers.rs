@@ -66,7 +66,8 @@ impl Load {
         let mut ids = Vec::new();
         for api in &self.shared.apis {
             let mut attempt = Attempt::new(PLENTY, format!("probe-{}", fastrand::u64(..)), 1);
-            attempt.hear(&api.insist(PLENTY, &attempt.buyer).await);
+            let answer = api.insist(PLENTY, &attempt.buyer).await;
+            self.shared.diary.lock().hear(&mut attempt, &answer);
             ids.extend(attempt.order.clone());
             self.shared.diary.lock().attempts.push(attempt);
         }
@@ -115,7 +116,8 @@ impl Shared {
             (attempt.buyer.clone(), random.u64(..).to_string(), attempt.quantity);
         // A few give up after a failure, and a few retry after a success.
         for _ in 0..random.usize(1..8) {
-            attempt.hear(&self.any(random).order(slug, &buyer, quantity, &key).await);
+            let answer = self.any(random).order(slug, &buyer, quantity, &key).await;
+            self.diary.lock().hear(&mut attempt, &answer);
             if attempt.is_answered() && (attempt.order.is_none() || random.u8(..4) > 0) {
                 break;
             }

@@ -46,7 +46,7 @@ impl Attempt {
         self.order.is_some() || self.refused
     }
 
-    pub fn hear(&mut self, answer: &Answer) {
+    fn hear(&mut self, answer: &Answer) {
         match (answer.status, answer.field("code")) {
             (202, _) => {
                 self.span.end = if self.order.is_none() { Instant::now() } else { self.span.end };
@@ -78,24 +78,31 @@ impl Attempt {
 
 #[derive(Default)]
 pub struct Diary {
+    /// Each 202, noted as soon as it is heard. Its attempt follows when the buyer is done.
+    told: Vec<(String, Range<Instant>)>,
     pub attempts: Vec<Attempt>,
     /// When Redis was made to lose acknowledged writes, which is the promises' stated limit.
     pub amnesties: Vec<Range<Instant>>,
 }
 
 impl Diary {
-    fn is_excused(&self, attempt: &Attempt) -> bool {
-        self.amnesties
-            .iter()
-            .any(|amnesty| attempt.span.end >= amnesty.start && attempt.span.start <= amnesty.end)
+    pub fn hear(&mut self, attempt: &mut Attempt, answer: &Answer) {
+        let is_news = attempt.order.is_none();
+        attempt.hear(answer);
+        self.told
+            .extend(attempt.order.clone().filter(|_| is_news).map(|id| (id, attempt.span.clone())));
+    }
+
+    fn is_excused(&self, span: &Range<Instant>) -> bool {
+        self.amnesties.iter().any(|amnesty| span.end >= amnesty.start && span.start <= amnesty.end)
     }
 
     /// The orders that must reach Postgres.
     pub fn owed(&self) -> Vec<String> {
-        self.attempts
+        self.told
             .iter()
-            .filter(|attempt| !self.is_excused(attempt))
-            .filter_map(|attempt| attempt.order.clone())
+            .filter(|(_, span)| !self.is_excused(span))
+            .map(|(id, _)| id.clone())
             .collect()
     }
 
@@ -117,7 +124,7 @@ impl Diary {
             let status = row.as_ref().map_or("missing", |row| &row.status);
             if matches!(status, "missing" | "rejected") || attempt.contradicted {
                 assert!(
-                    self.is_excused(attempt),
+                    self.is_excused(&attempt.span),
                     "never lost, retries are safe: {attempt:?} is {status}"
                 );
                 forgiven += 1;
