@@ -5,6 +5,8 @@ x-seckill: &seckill
   init: true
   read_only: true
   restart: on-failure
+  # Each core that it may use costs memory.
+  cpus: 2
   mem_limit: 80m
   volumes: [secrets:/secrets:ro]
   depends_on:
@@ -18,7 +20,7 @@ x-settings: &settings
   SECKILL_PEERS: http://page:8081,http://orders-1:8081,http://orders-2:8081,http://writer:8081
   SECKILL_CACHE_MEGABYTES: 16
   SECKILL_MAX_BACKLOG: 100000
-  SECKILL_MAX_CONNECTIONS: 1500
+  SECKILL_MAX_CONNECTIONS: 1100
 
 x-redis: &redis
   image: ${REDIS_IMAGE:-redis:7.4.2-bookworm}

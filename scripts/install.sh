@@ -43,17 +43,17 @@ need() {
     return 1
 }
 
-has_redis() { { redis-server --version || valkey-server --version; } 2>/dev/null | grep -Eq 'v=([7-9]|[1-9][0-9])\.'; }
+has_redis() { { redis-server --version || valkey-server --version; } 2>/dev/null | grep -E 'v=([7-9]|[1-9][0-9])\.' >/dev/null; }
 
 has_postgres() {
     local initdb
     for initdb in initdb /usr/lib/postgresql/*/bin/initdb {/opt/homebrew,/usr/local}/opt/postgresql@*/bin/initdb; do
-        "$initdb" --version 2>/dev/null | grep -Eq '\) (1[5-9]|[2-9][0-9])' && return
+        "$initdb" --version 2>/dev/null | grep -E '\) (1[5-9]|[2-9][0-9])' >/dev/null && return
     done
     return 1
 }
 
-has_rust() { rustc --version 2>/dev/null | grep -Eq '^rustc 1\.(9[5-9]|[1-9][0-9]{2})'; }
+has_rust() { rustc --version 2>/dev/null | grep -E '^rustc 1\.(9[5-9]|[1-9][0-9]{2})' >/dev/null; }
 
 need_rust() {
     need "has cc" build-essential - c-compiler

@@ -10,7 +10,8 @@ use crate::{DEFAULTS, NO_WRITER, WRITER, in_seconds, shop};
 async fn ten_thousand_buyers_get_exactly_the_thousand_units() {
     let (stack, one) = shop(1000, DEFAULTS, &[]).await;
     let both = [one, stack.serve(&[]).await];
-    let answers = crowd(10_000, 200, async |n| both[n % 2].buy("s", &format!("b{n}")).await).await;
+    let answers =
+        crowd(10_000, 200, async |n| both[n % 2].insist("s", &format!("b{n}")).await).await;
     let (won, lost): (Vec<_>, Vec<_>) =
         answers.into_iter().partition(|answer| answer.status == 202);
     assert_eq!(won.len(), 1000);

@@ -113,9 +113,10 @@ async fn paying_and_cancelling_at_the_instant_of_expiry_have_one_outcome() {
 
 #[tokio::test]
 async fn a_finished_sale_leaves_redis_and_still_answers_its_buyers() {
-    let (mut stack, api) =
-        shop(5, json!({ "closes_at": in_seconds(3) }), &[("ARCHIVE_SECONDS", "0")]).await;
+    let (mut stack, api) = shop(5, DEFAULTS, &[("ARCHIVE_SECONDS", "0")]).await;
     let id = api.buy("s", "a").await.id();
+    stack.written("s", 1).await;
+    api.edit("s", json!({ "closes_at": in_seconds(1) })).await.is(200);
     eventually("the sale to close", async || api.admin_get("sales/s").await.json["closed"] == true)
         .await;
     assert_eq!(api.admin_get("sales/s").await.json["archived"], false);
