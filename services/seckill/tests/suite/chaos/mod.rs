@@ -1,5 +1,5 @@
 //! Buyers buy, retry, pay and cancel while a seeded schedule breaks things. `scripts/chaos` sets
-//! `CHAOS_FAULTS`, `CHAOS_FAILOVERS` and `CHAOS_SEED` for a long run.
+//! the `CHAOS_` variables for a long run.
 
 mod buyers;
 mod checker;

@@ -103,7 +103,7 @@ async fn neither_a_buyer_nor_the_writer_goes_ahead_of_any_replica() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn selling_goes_on_while_every_slot_moves() {
+async fn selling_goes_on_through_a_reshard() {
     let (stack, instances, load) = under_load(Topology::Cluster, 4).await;
     let servers = &stack.redis.servers;
     let cli = ["redis-cli", "valkey-cli"]
@@ -112,8 +112,10 @@ async fn selling_goes_on_while_every_slot_moves() {
         .unwrap();
     let password = servers[0].admin_url().split([':', '@']).nth(2).unwrap().to_owned();
     let accepted = load.accepted();
-    // Each shard gives its lowest slots, which are those that it began with, to the one before.
-    for (from, to, slots) in [(0, 6, 5461), (3, 0, 5461), (6, 3, 10_923)] {
+    // Each shard gives all that it began with to the one before.
+    // The short run empties one shard, and the long one all three.
+    let moves = [(0, 6, 5461), (3, 0, 5461), (6, 3, 10_923)];
+    for (from, to, slots) in moves.into_iter().take(setting("CHAOS_RESHARDS", 1) as usize) {
         let (from, to) = (
             servers[from].says(&["CLUSTER", "MYID"]).await,
             servers[to].says(&["CLUSTER", "MYID"]).await,
