@@ -15,6 +15,9 @@ const READS: usize = 6_000;
 pub async fn run() -> Result<Vec<Report>> {
     let scratch = Scratch::new()?;
     let set = RedisSet::start(scratch.folder.path(), Topology::Cluster).await?;
+    for server in &set.servers {
+        server.ask::<()>(&["CONFIG", "SET", "lazyfree-lazy-user-del", "no"]).await?;
+    }
     // The default user, since the service's own may not run these commands.
     let redis = client(&set.url().replace("seckill:", ":"), Durability::None).await?;
     Ok(vec![big_key(&redis).await?, hot_key(&redis).await?])

@@ -13,9 +13,9 @@ use crate::until;
 
 /// The shell becomes the server, after leaving behind a watchdog that stops it when our end of
 /// its standard input closes. That happens however we die. SIGINT is a clean, quick stop for
-/// Redis and Postgres alike.
+/// Redis and Postgres alike. SIGTERM is for a program that has inherited an ignored SIGINT.
 const TIED_TO_US: &str = r#"exec 3<&0
-( (read -r _ <&3; kill -CONT $$; kill -INT $$) >/dev/null 2>&1 & )
+( (read -r _ <&3; kill -CONT $$; kill -INT $$; kill -TERM $$) >/dev/null 2>&1 & )
 exec "$@" 3<&- </dev/null"#;
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -108,6 +108,7 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        self.stop(Signal::INT);
+        self.signal(Signal::INT);
+        self.stop(Signal::TERM);
     }
 }
