@@ -2,7 +2,7 @@ ARG RUST_IMAGE=rust:1.95.0-bookworm
 ARG BASE_IMAGE=debian:12.11-slim
 
 FROM ${RUST_IMAGE} AS build
-# Each job can take most of a gigabyte, and a laptop's Docker has few to give.
+# Each job takes much memory, and a laptop's Docker has little to give.
 ARG CARGO_BUILD_JOBS=2
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
