@@ -29,7 +29,8 @@ struct Owner {
 
 impl Owner {
     fn of(folder: &Path) -> Result<Self> {
-        let descriptor = File::open(folder)?;
+        // Above the numbers that the daemon's shell redirects.
+        let descriptor = File::from(rustix::io::fcntl_dupfd_cloexec(File::open(folder)?, 10)?);
         if !rustix::process::geteuid().is_root() {
             return Ok(Self { ids: None, folder: folder.into(), _descriptor: descriptor });
         }
