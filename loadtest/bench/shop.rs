@@ -78,7 +78,7 @@ impl Shop {
                 .unwrap()
             };
             let batch: Vec<_> = (first..first + 500).map(purchase).collect();
-            ledger.reserve(&batch.iter().collect::<Vec<_>>(), u64::MAX).await.unwrap();
+            ledger.reserve(&batch, u64::MAX).await.unwrap();
         }
         eventually("the writer", async || ledger.state().await.unwrap().backlog() == 0).await;
     }

@@ -23,7 +23,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::routing::get;
-use books::{Books, Catalog};
+use books::{Books, Catalog, Orders};
 use domain::{Code, Error, Result, SaleId};
 use metrics_exporter_prometheus::PrometheusHandle;
 use url::Url;
@@ -47,6 +47,7 @@ pub struct Settings {
 
 struct Admin {
     books: Books,
+    orders: Orders,
     catalog: Arc<Catalog>,
 }
 
@@ -92,7 +93,7 @@ pub fn router(
         .routes(routes!(webhooks::remove_webhook))
         .routes(routes!(webhooks::list_failures))
         .routes(routes!(webhooks::replay))
-        .with_state(Arc::new(Admin { books, catalog }))
+        .with_state(Arc::new(Admin { orders: Orders::new(&books), books, catalog }))
         .split_for_parts();
     let api = api.merge(console::readings(settings.clone(), crowd.is_some()));
     let api = api.merge(crowd.map(Crowd::route).unwrap_or_default());

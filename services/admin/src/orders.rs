@@ -27,7 +27,7 @@ pub async fn list_orders(
 #[utoipa::path(get, path = "/admin/sales/{slug}/orders/{id}", params(("slug" = Slug, Path), ("id" = OrderId, Path)),
     security(("admin" = [])), responses((status = 200, body = Order, description = "The order.")))]
 pub async fn show_order(admin: Shared, Path((slug, id)): OrderPath) -> Reply {
-    ok(&admin.books.written_order(&*admin.catalog.find(&slug)?, id).await?)
+    ok(&admin.orders.written(&*admin.catalog.find(&slug)?, id).await?)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -104,6 +104,6 @@ pub async fn extend(
 
 async fn step(admin: &Admin, Path((slug, id)): OrderPath, step: Step) -> Reply {
     let sale = admin.catalog.find(&slug)?;
-    let order = admin.books.written_order(&sale, id).await?;
-    ok(&admin.books.take_step(&sale, &order, &step).await?)
+    let order = admin.orders.written(&sale, id).await?;
+    ok(&admin.orders.take_step(&sale, &order, step).await?)
 }

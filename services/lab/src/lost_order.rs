@@ -40,7 +40,7 @@ pub async fn run() -> Result<Vec<Report>> {
     let sale = bench.sale("lab", STOCK).await?.id;
     let ledger = bench.books.ledger(sale);
     crash_repeatedly(async |buyer| {
-        Ok(!ledger.reserve(&[&purchase(sale, buyer)?], u64::MAX).await?.is_empty())
+        Ok(!ledger.reserve(&[purchase(sale, buyer)?], u64::MAX).await?.is_empty())
     })
     .await?;
     let books = bench.books.balance(sale).await?;

@@ -98,7 +98,7 @@ async fn frozen_store(bench: &Bench) -> Result<Report> {
     report.add("a timeout alone", Fails, refused && waited < 100.0, &[&format!("{waited:.2}")]);
 
     let began = Instant::now();
-    let refused = ledger.reserve(&[&purchase(sale, 0)?], 1).await.is_err();
+    let refused = ledger.reserve(&[purchase(sale, 0)?], 1).await.is_err();
     let waited = began.elapsed().as_secs_f64() * 1e3;
     report.add(
         "a circuit breaker (ours)",

@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use domain::Outcome;
-use order_api::Batcher;
+use order_api::reserver;
 use redis::{AsyncTypedCommands, pipe};
 
 use crate::bench::{Bench, crowd, purchase};
@@ -70,18 +70,16 @@ pub async fn run() -> Result<Vec<Report>> {
     let ledger = bench.books.ledger(sale);
     let lua = async |buyer| {
         Ok(matches!(
-            ledger.reserve(&[&purchase(sale, buyer)?], u64::MAX).await?[0],
+            ledger.reserve(&[purchase(sale, buyer)?], u64::MAX).await?[0],
             Outcome::Accepted(_)
         ))
     };
     race(&mut report, "Lua, a call per buyer", Holds, lua, in_ledger(sale)).await?;
 
-    let (sale, batcher) = (
-        bench.sale("batched", STOCK).await?.id,
-        Batcher::new(bench.books.redis.clone(), BUYERS, u64::MAX),
-    );
+    let sale = bench.sale("batched", STOCK).await?.id;
+    let reserver = reserver(bench.books.redis.clone(), BUYERS, u64::MAX);
     let batched = async |buyer| {
-        Ok(matches!(batcher.reserve(sale, purchase(sale, buyer)?).await?.1, Outcome::Accepted(_)))
+        Ok(matches!(reserver.submit(sale, purchase(sale, buyer)?).await?.1, Outcome::Accepted(_)))
     };
     race(&mut report, "Lua, batched (ours)", Holds, batched, in_ledger(sale)).await?;
     Ok(vec![report])

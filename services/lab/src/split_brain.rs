@@ -45,7 +45,7 @@ async fn fail_over(scratch: &Scratch, guards: &str, durability: Durability) -> R
         let began = std::time::Instant::now();
         while let Some(buyer) = buyers.next().filter(|_| began.elapsed().as_millis() < milliseconds)
         {
-            let outcomes = ledger.reserve(&[&purchase(SALE, buyer)?], u64::MAX).await;
+            let outcomes = ledger.reserve(&[purchase(SALE, buyer)?], u64::MAX).await;
             told += i64::from(matches!(outcomes.as_deref(), Ok([Outcome::Accepted(_)])));
             pause(10).await;
         }

@@ -38,7 +38,7 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
         Box::pin(replay_archived(&api, &sale, &purchase)).await?
     } else {
         let (Purchase { id, buyer, quantity }, outcome) =
-            api.batcher.reserve(sale.id, purchase).await?;
+            api.reserver.submit(sale.id, purchase).await?;
         let receipt = outcome.into_receipt()?;
         let placed = Placed { id, buyer, quantity, placed_at: receipt.placed_at };
         Order::queued(sale.slug.clone(), placed, &receipt.price)
@@ -64,7 +64,7 @@ async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<Listing
 
 /// An archived sale has no ledger, but its winners may still retry.
 async fn replay_archived(api: &Api, sale: &Listing, purchase: &Purchase) -> Result<Order> {
-    let refusal = match api.books.store.db().await?.order(sale.id, purchase.id).await? {
+    let refusal = match api.orders.row(sale.id, purchase.id).await? {
         Some(order) if order.quantity == purchase.quantity => return Ok(order),
         Some(_) => Outcome::KeyReused,
         None => Outcome::Ended,

@@ -36,5 +36,5 @@ async fn pay(
     Path(order): Path<(String, OrderId)>,
     headers: HeaderMap,
 ) -> Reply {
-    step_own_order(&api, &headers, order, &Step::Pay { reference: "demo".into() }).await
+    step_own_order(&api, &headers, order, Step::Pay { reference: "demo".into() }).await
 }

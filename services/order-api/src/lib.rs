@@ -3,14 +3,14 @@
 //! | File | Job |
 //! |---|---|
 //! | `buy` | the purchase route |
-//! | `batcher` | many purchases into one call to the ledger |
+//! | `reserver` | many purchases into one call to the ledger |
 //! | `orders` | a buyer's own orders |
 //! | `demo` | guests and pretend payment, for the demo shop only |
 
-mod batcher;
 mod buy;
 mod demo;
 mod orders;
+mod reserver;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
-use books::{Books, Catalog};
+use books::{Books, Catalog, Orders};
 use domain::{Buyer, Result};
 use tower_http::cors::CorsLayer;
 use utoipa::openapi::OpenApi;
@@ -26,7 +26,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use web::{Admission, RateLimit, TokenSettings, Tokens};
 
-pub use batcher::Batcher;
+pub use reserver::{Reserver, reserver};
 
 pub const CONNECTIONS: u32 = 6;
 
@@ -40,9 +40,9 @@ pub struct Settings {
 }
 
 struct Api {
-    books: Books,
+    orders: Orders,
     catalog: Arc<Catalog>,
-    batcher: Arc<Batcher>,
+    reserver: Reserver,
     tokens: Tokens,
     per_buyer: RateLimit,
 }
@@ -80,14 +80,14 @@ pub fn router(
 ) -> Router {
     let api = Arc::new(Api {
         // No sale gets more than half of the places, so a hot one can't starve another.
-        batcher: Batcher::new(
+        reserver: reserver(
             books.redis.clone(),
             settings.max_in_flight.div_ceil(2),
             settings.max_backlog,
         ),
         tokens: Tokens::new(&settings.tokens),
         per_buyer: RateLimit::new(settings.per_buyer, "This buyer sends too many requests."),
-        books,
+        orders: Orders::new(&books),
         catalog,
     });
     let mut look_ups = Router::from(look_ups());

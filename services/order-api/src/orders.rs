@@ -29,7 +29,7 @@ pub async fn list(
     headers: HeaderMap,
 ) -> Reply {
     let buyer = api.admit_buyer(&headers).await?;
-    let items = api.books.orders_of(&*api.catalog.find(&slug)?, &buyer).await?;
+    let items = api.orders.all_of(&*api.catalog.find(&slug)?, &buyer).await?;
     Ok(web::json(StatusCode::OK, &OwnOrders { items }))
 }
 
@@ -47,7 +47,7 @@ pub async fn show(
     headers: HeaderMap,
 ) -> Reply {
     let buyer = api.admit_buyer(&headers).await?;
-    let order = api.books.order_of(&*api.catalog.find(&slug)?, &buyer, id).await?;
+    let order = api.orders.own(&*api.catalog.find(&slug)?, &buyer, id).await?;
     Ok(web::json(StatusCode::OK, &order))
 }
 
@@ -64,17 +64,17 @@ pub async fn cancel(
     Path(order): Path<(String, OrderId)>,
     headers: HeaderMap,
 ) -> Reply {
-    step_own_order(&api, &headers, order, &Step::Cancel).await
+    step_own_order(&api, &headers, order, Step::Cancel).await
 }
 
 pub async fn step_own_order(
     api: &Api,
     headers: &HeaderMap,
     (slug, id): (String, OrderId),
-    step: &Step,
+    step: Step,
 ) -> Reply {
     let buyer = api.admit_buyer(headers).await?;
     let sale = api.catalog.find(&slug)?;
-    let order = api.books.order_of(&sale, &buyer, id).await?;
-    Ok(web::json(StatusCode::OK, &api.books.take_step(&sale, &order, step).await?))
+    let order = api.orders.own(&sale, &buyer, id).await?;
+    Ok(web::json(StatusCode::OK, &api.orders.take_step(&sale, &order, step).await?))
 }

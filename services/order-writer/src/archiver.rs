@@ -30,7 +30,7 @@ async fn retire(books: &Books, sale: SaleId) -> Result<bool> {
         ledger.remove().await?;
         db.mark_unlinked(sale).await?;
     } else {
-        let (state, _) = ledger.entries_after(&cursor.entry).await?;
+        let (state, _) = ledger.entries_after(&cursor.entry, 0).await?;
         let sealed = state.phase == Phase::Open && state.applied == standing.terms.last_change;
         if sealed && (state.epoch, state.head) == (cursor.epoch, Link(cursor.link)) {
             db.archive(sale).await?;

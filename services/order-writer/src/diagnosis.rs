@@ -15,6 +15,15 @@ pub enum Trouble {
     Stopped,
 }
 
+/// Whether a step would find nothing to write, trim, mend or stop.
+pub fn is_at_rest(cursor: &Cursor, sale: &Standing, state: &State) -> bool {
+    match check(cursor, sale, state, Vec::new()) {
+        Ok(_) => (state.backlog(), state.entries) == (0, 0) && !state.prepared,
+        Err(Trouble::Stopped) => state.phase != Phase::Open,
+        Err(_) => false,
+    }
+}
+
 /// Returns the entries' batches, if they continue exactly where Postgres left off.
 pub fn check(
     cursor: &Cursor,

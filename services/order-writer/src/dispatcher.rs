@@ -4,22 +4,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use batch::{Batcher, Limits};
 use books::Books;
 use breaker::Outage;
-use domain::{Code, Result, SaleId};
+use domain::{Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
-use ledger::{Bell, Link, Phase};
+use ledger::Bell;
 use parking_lot::Mutex;
-use store::Marks;
+use store::{Cursor, Standing};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use crate::{Progress, ROUND, repeat, write};
+use crate::{Progress, ROUND, diagnosis, repeat, write, write_together};
 
 const STEPS_AT_ONCE: usize = 4;
-/// A transaction costs as much as a hundred orders, so a busy sale lets some gather.
+const SALES_PER_STEP: Limits = Limits::new(32, 2);
+/// A busy sale lets orders gather between its steps, and for longer the more sales are busy. That
+/// leaves the cores to the buyers, and the writer well under a second behind.
 const LINGER: Duration = Duration::from_millis(50);
+const LINGER_PER_BUSY_SALE: Duration = Duration::from_micros(500);
+const LONGEST_LINGER: Duration = Duration::from_millis(300);
 const SALES_PER_SWEEP: i64 = 100;
 const BEFORE_EVERY_SALE: SaleId = SaleId(i64::MIN);
 
@@ -27,12 +32,21 @@ struct Dispatcher {
     books: Books,
     /// The sales that have a task, and whether they called again since its last step began.
     awake: Mutex<HashMap<SaleId, bool>>,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
+    together: Arc<Batcher<(), SaleId, Progress>>,
 }
 
 pub async fn run(books: Books) {
-    let turns = Semaphore::new(STEPS_AT_ONCE);
-    let dispatcher = Arc::new(Dispatcher { books, awake: Mutex::default(), turns });
+    let turns = Arc::new(Semaphore::new(STEPS_AT_ONCE));
+    let shared = (books.clone(), turns.clone());
+    let together = Batcher::new(SALES_PER_STEP, move |(), sales: Vec<_>| {
+        let (books, turns) = shared.clone();
+        async move {
+            let _turn = turns.acquire().await;
+            Ok(write_together(&books, &sales).await)
+        }
+    });
+    let dispatcher = Arc::new(Dispatcher { books, awake: Mutex::default(), turns, together });
     let watch_outbox = repeat("reading the outbox", || async {
         let sales = dispatcher.books.store.db().await?.sales_with_undelivered_changes().await?;
         sales.into_iter().for_each(|sale| dispatcher.wake(sale));
@@ -74,27 +88,24 @@ impl Dispatcher {
 
     /// Looks at the next few ledgers. Returns the last, unless no more follow.
     async fn sweep(self: &Arc<Self>, after: SaleId) -> Result<Option<SaleId>> {
-        let sales = self.books.store.db().await?.marks_after(after, SALES_PER_SWEEP).await?;
-        for few in sales.chunks(10) {
-            join_all(few.iter().map(|marks| self.look_at(marks))).await;
-        }
-        Ok(sales.get(SALES_PER_SWEEP as usize - 1).map(|marks| marks.cursor.sale))
+        let mut db = self.books.store.db().await?;
+        let cursors = db.cursors_after(after, SALES_PER_SWEEP).await?;
+        let sales: Vec<_> = cursors.iter().map(|cursor| cursor.sale).collect();
+        let standings = db.standings(&sales).await?;
+        drop(db);
+        let look_at = |cursor: &'_ Cursor| Some((cursor.clone(), standings.get(&cursor.sale)?));
+        join_all(
+            cursors.iter().filter_map(look_at).map(|(cursor, sale)| self.look_at(cursor, sale)),
+        )
+        .await;
+        Ok(sales.get(SALES_PER_SWEEP as usize - 1).copied())
     }
 
-    async fn look_at(self: &Arc<Self>, Marks { cursor, delivered, last_change }: &Marks) {
-        let Ok(state) = self.books.ledger(cursor.sale).state().await else { return };
-        let at_rest = match cursor.stopped {
-            Some(_) => state.phase != Phase::Open,
-            None => {
-                (state.phase, state.epoch, state.head)
-                    == (Phase::Open, cursor.epoch, Link(cursor.link))
-                    && (state.backlog(), state.entries) == (0, 0)
-                    && (*delivered..=*last_change).contains(&state.applied)
-                    && !state.prepared
-            }
-        };
-        if !at_rest {
-            self.wake(cursor.sale);
+    async fn look_at(self: &Arc<Self>, cursor: Cursor, sale: &Standing) {
+        if let Ok(state) = self.books.ledger(sale.id).state().await
+            && !diagnosis::is_at_rest(&cursor, sale, &state)
+        {
+            self.wake(sale.id);
         }
     }
 
@@ -104,25 +115,29 @@ impl Dispatcher {
         }
     }
 
+    fn linger(&self) -> Duration {
+        (LINGER + LINGER_PER_BUSY_SALE * self.awake.lock().len() as u32).min(LONGEST_LINGER)
+    }
+
     async fn tend(self: Arc<Self>, sale: SaleId) {
         static OUTAGE: Outage = Outage::new("writing orders");
-        let mut failing = false;
+        let (mut alone, mut failing) = (false, false);
         loop {
-            let turn = self.turns.acquire().await;
             self.awake.lock().insert(sale, false);
-            let progress = match write(&self.books, sale).await {
-                // The bell of a ledger that belongs to another database.
-                Err(error) if error.code == Code::NotFound => Ok(Progress::Idle),
-                progress => progress,
+            let progress = if alone {
+                let _turn = self.turns.acquire().await;
+                write(&self.books, sale).await
+            } else {
+                self.together.submit((), sale).await
             };
-            drop(turn);
+            alone = matches!(progress, Ok(Progress::Behind) | Err(_));
             // Only a sale that failed can end the outage, or a dead shard would fill the log.
             if std::mem::replace(&mut failing, progress.is_err()) || failing {
                 OUTAGE.observe(progress.as_ref());
             }
             match progress {
                 Ok(Progress::Behind) => continue,
-                Ok(_) => sleep(LINGER).await,
+                Ok(_) => sleep(self.linger()).await,
                 Err(_) => sleep(ROUND).await,
             }
             let mut awake = self.awake.lock();

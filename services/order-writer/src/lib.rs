@@ -28,7 +28,7 @@ use domain::Result;
 
 pub use archiver::archive;
 pub use expirer::expire;
-pub use writer::{Progress, write};
+pub use writer::{Progress, write, write_together};
 
 /// Four for steps, and one for each of the other loops.
 pub const CONNECTIONS: u32 = 8;

@@ -37,7 +37,7 @@ pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> 
             ledger.freeze(i64::MAX).await?;
             let stopped =
                 format!("{reason}; see the runbook, then run `seckill sale recover {slug}`");
-            db.advance(&Cursor { stopped: Some(stopped.clone()), ..cursor }, 0).await?;
+            db.advance(&[(&Cursor { stopped: Some(stopped.clone()), ..cursor }, 0)]).await?;
             db.commit().await?;
             metrics::counter!("seckill_sales_stopped_total").increment(1);
             tracing::error!(sale = slug, reason = stopped, "the sale is stopped");
@@ -54,7 +54,7 @@ pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> 
     let units = Salvage::run(&mut db, &ledger, &cursor).await?;
     let (epoch, entry, link) = (newest + 1, "0-0".into(), Link::random().0);
     let cursor = Cursor { epoch, entry, link, written: 0, units: 0, recovering: false, ..cursor };
-    db.advance(&cursor, units).await?;
+    db.advance(&[(&cursor, units)]).await?;
     db.commit().await?;
     drop(db);
 

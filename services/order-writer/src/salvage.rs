@@ -3,8 +3,8 @@
 
 use domain::{Buyer, OrderId, Placed, Result, SaleId, Status};
 use foldhash::{HashMap, HashSet};
-use ledger::{Account, Ledger};
-use store::{Cursor, Db, Standing};
+use ledger::{Account, ENTRIES_PER_READ, Ledger};
+use store::{Cursor, Db, Standing, Unpaid};
 
 pub struct Salvage<'a> {
     db: &'a mut Db,
@@ -56,7 +56,7 @@ impl Salvage<'_> {
     async fn take_stream(&mut self, ledger: &Ledger) -> Result<()> {
         let mut position = "0-0".to_owned();
         loop {
-            let (_, entries) = ledger.entries_after(&position).await?;
+            let (_, entries) = ledger.entries_after(&position, ENTRIES_PER_READ).await?;
             let Some(last) = entries.last() else { return Ok(()) };
             position = last.id.clone();
             let (mut fairly_priced, mut mispriced) = (Vec::new(), Vec::new());
@@ -111,6 +111,6 @@ impl Salvage<'_> {
                 metrics::counter!("seckill_orders_rejected_total").increment(1);
             }
         }
-        self.db.copy_orders(self.sale, &kept, *pay_by).await
+        self.db.copy_orders(&[Unpaid { sale: self.sale, pay_by: *pay_by, orders: kept }]).await
     }
 }

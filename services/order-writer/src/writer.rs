@@ -1,105 +1,185 @@
+//! One step moves a stream's new orders into Postgres. The orders, their units and the cursor
+//! commit together, so a crash anywhere either repeats the whole step or none of it.
+
 use books::Books;
+use breaker::Outage;
 use chrono::Utc;
-use domain::{Code, Placed, Result, SaleId};
-use ledger::{Batch, Link, State};
-use store::{Cursor, Db, Standing};
+use domain::{Code, Result, SaleId};
+use foldhash::HashMap;
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use ledger::{Batch, ENTRIES_PER_READ, Link, State};
+use store::{Cursor, Db, Standing, Unpaid};
 
 use crate::diagnosis::{self, Trouble};
 use crate::rebuilder;
 
-#[derive(Debug, PartialEq, Eq)]
+/// Shared among a step's sales, which bounds its memory.
+const ENTRIES_PER_STEP: usize = 8 * ENTRIES_PER_READ;
+/// With replicas each read takes a connection, and purchases need the others.
+const READS_AT_ONCE: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
     /// The ledger's bell will ring for the next order.
     Idle,
     /// More may be queued by now, or another writer is at work.
     Busy,
-    /// The step could not take all that was queued.
+    /// The sale needs a step of its own, now.
     Behind,
 }
 
-/// One step for one sale. The orders, their units and the cursor commit together, so a crash
-/// anywhere either repeats the whole step or none of it.
-pub async fn write(books: &Books, sale: SaleId) -> Result<Progress> {
-    let ledger = books.ledger(sale);
-    let mut db = books.store.begin().await?;
-    let Some(mut cursor) = db.try_lock_cursor(sale).await? else { return Ok(Progress::Busy) };
-    // In this order, the ledger can't have moved past what Postgres shows.
-    let (state, entries) = ledger.entries_after(&cursor.entry).await?;
-    let standing = db.standing(sale).await?;
-    if standing.archived {
-        return Ok(Progress::Idle);
-    }
-
-    let last_entry = entries.last().map(|entry| entry.id.clone());
-    let batches = match diagnosis::check(&cursor, &standing, &state, entries) {
-        Ok(batches) => batches,
-        Err(trouble) => return rebuilder::handle(books, db, cursor, trouble).await,
-    };
-    if let Some(entry) = last_entry {
-        cursor.entry = entry;
-        match insert(&mut db, &mut cursor, &standing, batches).await {
-            Err(refusal) if refusal.code == Code::WrongStatus => {
-                db.rollback().await?;
-                drop(db);
-                return rebuilder::rebuild(books, sale, Trouble::Lost("Postgres refused an order"))
-                    .await;
-            }
-            inserted => inserted?,
-        }
-    }
-    if state.applied > standing.delivered {
-        db.mark_delivered(sale, state.applied).await?;
-    }
-    db.commit().await?;
-
-    let backlog = match state.backlog() {
-        0 => 0,
-        _ => ledger.trim(cursor.epoch, &cursor.entry, Link(cursor.link), cursor.written).await?,
-    };
-    let delivered = deliver_changes(books, &mut db, sale, &standing, &state).await?;
-    Ok(match backlog {
-        _ if cursor.written < state.accepted => Progress::Behind,
-        0 if !delivered => Progress::Idle,
-        _ => Progress::Busy,
-    })
+enum Found {
+    Work(Box<Work>),
+    Trouble(Cursor, Trouble),
+    Nothing(Progress),
 }
 
-async fn insert(
-    db: &mut Db,
-    cursor: &mut Cursor,
-    sale: &Standing,
+/// A sale whose cursor is locked, and whose ledger continues from there.
+struct Work {
+    cursor: Cursor,
+    standing: Standing,
+    state: State,
     batches: Vec<Batch>,
-) -> Result<()> {
-    let (mut orders, mut units) = (Vec::<Placed>::new(), 0);
-    for batch in batches {
-        (cursor.link, cursor.written) = (batch.link.0, batch.accepted);
-        units += batch.units();
-        orders.extend(batch.orders);
+}
+
+impl Work {
+    /// Whether an API or admin instance has left a change undelivered, or an expiry has made one.
+    fn lacks_changes(&self) -> bool {
+        self.state.prepared || self.state.applied != self.standing.terms.last_change
     }
-    cursor.units += units;
-    let lag = orders.first().map_or(0.0, |oldest| (Utc::now() - oldest.placed_at).as_seconds_f64());
-    // In index order, neighbouring rows find their page still hot.
-    orders.sort_unstable_by_key(|order| order.id);
-    db.copy_orders(cursor.sale, &orders, sale.pay_by).await?;
-    db.advance(cursor, units).await?;
-    metrics::counter!("seckill_orders_written_total").increment(orders.len() as u64);
-    metrics::histogram!("seckill_writer_lag_seconds").record(lag.max(0.0));
+}
+
+/// A step for one sale, which also mends its ledger and delivers its changes.
+pub async fn write(books: &Books, sale: SaleId) -> Result<Progress> {
+    let mut db = books.store.begin().await?;
+    let mut work = match read(books, &mut db, &[sale]).await?.remove(0)? {
+        Found::Work(work) => *work,
+        Found::Trouble(cursor, trouble) => {
+            return rebuilder::handle(books, db, cursor, trouble).await;
+        }
+        Found::Nothing(progress) => return Ok(progress),
+    };
+    match commit(&mut db, std::slice::from_mut(&mut work)).await {
+        Err(refusal) if refusal.code == Code::WrongStatus => {
+            db.rollback().await?;
+            drop(db);
+            return rebuilder::rebuild(books, sale, Trouble::Lost("Postgres refused an order"))
+                .await;
+        }
+        committed => committed?,
+    }
+    let progress = trim(books, &work).await?;
+    if !work.lacks_changes() {
+        return Ok(progress);
+    }
+    if work.state.prepared {
+        db.add_empty_change(sale, work.state.applied).await?;
+    }
+    books.deliver(&mut db, sale).await?;
+    Ok(progress.max(Progress::Busy))
+}
+
+/// One step for several sales, since a transaction costs as much as a hundred orders. A sale that
+/// needs more than its orders written is left `Behind`, so that it holds up no other.
+pub async fn write_together(books: &Books, sales: &[SaleId]) -> Vec<Progress> {
+    static OUTAGE: Outage = Outage::new("writing several sales at once");
+    let progress = OUTAGE.observe(try_together(books, sales).await).unwrap_or_default();
+    sales.iter().map(|sale| *progress.get(sale).unwrap_or(&Progress::Behind)).collect()
+}
+
+async fn try_together(books: &Books, sales: &[SaleId]) -> Result<HashMap<SaleId, Progress>> {
+    let mut db = books.store.begin().await?.impatient().await?;
+    let (mut progress, mut work) = (HashMap::default(), Vec::new());
+    for (sale, found) in sales.iter().zip(read(books, &mut db, sales).await?) {
+        match found {
+            Ok(Found::Work(one)) if !one.lacks_changes() => work.push(*one),
+            Ok(Found::Nothing(so_far)) => progress.extend([(*sale, so_far)]),
+            _ => {}
+        }
+    }
+    commit(&mut db, &mut work).await?;
+    let trims = work.iter().map(async |one| Some((one.cursor.sale, trim(books, one).await.ok()?)));
+    progress.extend(join_all(trims).await.into_iter().flatten());
+    Ok(progress)
+}
+
+/// Cursors, then ledgers, then sales: in this order, no ledger can have moved past what Postgres
+/// shows.
+async fn read(books: &Books, db: &mut Db, sales: &[SaleId]) -> Result<Vec<Result<Found>>> {
+    let most = (ENTRIES_PER_STEP / sales.len()).min(ENTRIES_PER_READ);
+    let read_ledger = |cursor: Cursor| async move {
+        (cursor.sale, (books.ledger(cursor.sale).entries_after(&cursor.entry, most).await, cursor))
+    };
+    let reads = stream::iter(db.try_lock_cursors(sales).await?).map(read_ledger);
+    let mut ledgers: HashMap<_, _> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
+    let mut standings = db.standings(sales).await?;
+
+    let found = |sale| {
+        // A bell may be that of a ledger which belongs to another database.
+        let Some(standing) = standings.remove(sale).filter(|sale| !sale.archived) else {
+            return Ok(Found::Nothing(Progress::Idle));
+        };
+        let Some((ledger, cursor)) = ledgers.remove(sale) else {
+            return Ok(Found::Nothing(Progress::Busy));
+        };
+        let (state, entries) = ledger?;
+        let entry = entries.last().map_or(&cursor.entry, |last| &last.id).clone();
+        Ok(match diagnosis::check(&cursor, &standing, &state, entries) {
+            Ok(batches) => Found::Work(
+                Work { cursor: Cursor { entry, ..cursor }, standing, state, batches }.into(),
+            ),
+            Err(trouble) => Found::Trouble(cursor, trouble),
+        })
+    };
+    Ok(sales.iter().map(found).collect())
+}
+
+async fn commit(db: &mut Db, work: &mut [Work]) -> Result<()> {
+    let (mut unpaid, mut moved) = (Vec::new(), Vec::new());
+    for Work { cursor, standing, batches, .. } in work.iter_mut() {
+        let Some(last) = batches.last() else { continue };
+        let units: i64 = batches.iter().map(Batch::units).sum();
+        (cursor.link, cursor.written) = (last.link.0, last.accepted);
+        cursor.units += units;
+        moved.push((&*cursor, units));
+        let mut orders: Vec<_> = batches.drain(..).flat_map(|batch| batch.orders).collect();
+        // In index order, neighbouring rows find their page still hot.
+        orders.sort_unstable_by_key(|order| order.id);
+        unpaid.push(Unpaid { sale: cursor.sale, pay_by: standing.pay_by, orders });
+    }
+    if !moved.is_empty() {
+        db.copy_orders(&unpaid).await?;
+        db.advance(&moved).await?;
+    }
+    for Work { cursor, standing, state, .. } in &*work {
+        if state.applied > standing.delivered {
+            db.mark_delivered(cursor.sale, state.applied).await?;
+        }
+    }
+    db.commit().await?;
+    unpaid.iter().for_each(count);
     Ok(())
 }
 
-/// Finishes what an API or admin instance began and did not live to deliver.
-async fn deliver_changes(
-    books: &Books,
-    db: &mut Db,
-    sale: SaleId,
-    standing: &Standing,
-    state: &State,
-) -> Result<bool> {
-    if state.prepared {
-        db.add_empty_change(sale, state.applied).await?;
-    } else if state.applied == standing.terms.last_change {
-        return Ok(false);
+fn count(Unpaid { orders, .. }: &Unpaid) {
+    metrics::counter!("seckill_orders_written_total").increment(orders.len() as u64);
+    if let Some(oldest) = orders.iter().map(|order| order.placed_at).min() {
+        let lag = (Utc::now() - oldest).as_seconds_f64();
+        metrics::histogram!("seckill_writer_lag_seconds").record(lag.max(0.0));
     }
-    books.deliver(db, sale).await?;
-    Ok(true)
+}
+
+/// Drops what has been committed from the stream, and says what is left.
+async fn trim(books: &Books, Work { cursor, state, .. }: &Work) -> Result<Progress> {
+    let Cursor { sale, epoch, ref entry, link, written, .. } = *cursor;
+    let backlog = match state.backlog() {
+        0 => 0,
+        _ => books.ledger(sale).trim(epoch, entry, Link(link), written).await?,
+    };
+    Ok(match backlog {
+        _ if written < state.accepted => Progress::Behind,
+        0 => Progress::Idle,
+        _ => Progress::Busy,
+    })
 }

@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `catalog` | every sale's ID by slug, so that a purchase never asks Postgres |
 //! | `sales` | creating and changing a sale |
-//! | `orders` | finding an order in either store, and moving it on |
+//! | `orders` | finding an order in either store |
+//! | `steps` | paying, cancelling, extending and refunding |
 //! | `delivery` | carrying Postgres's changes to the ledger |
 //! | `audit` | checking that both stores tell one story |
 
@@ -13,6 +14,7 @@ mod catalog;
 mod delivery;
 mod orders;
 mod sales;
+mod steps;
 
 use domain::SaleId;
 use ledger::Ledger;
@@ -21,6 +23,7 @@ use topology::Redis;
 
 pub use audit::Audit;
 pub use catalog::Catalog;
+pub use orders::Orders;
 
 #[derive(Clone)]
 pub struct Books {

@@ -1,14 +1,36 @@
+//! Finds an order in either store. A crowd that polls shares its calls to both.
+
+use std::sync::Arc;
 use std::time::Duration;
 
-use domain::{Buyer, Code, Error, Listing, Order, OrderId, Result, Status};
-use store::Step;
+use batch::{Batcher, Limits};
+use domain::{Buyer, Error, Listing, Order, OrderId, Price, Result, SaleId, Status};
+use ledger::Recorded;
+use store::{OrderRange, Step};
 use tokio::time::{Instant, sleep};
 
 use crate::Books;
+use crate::steps::{Stepper, stepper};
 
 /// How long a request about a queued order waits for the writer.
 const WRITER_PATIENCE: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(10);
+/// Each look-up can return all of one buyer's orders. With two calls, one that hangs stops no other.
+const LOOK_UPS: Limits = Limits::new(128, 2);
+
+/// Lists can be long, so they never share a call with single orders.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Wanted {
+    One,
+    List,
+}
+
+pub struct Orders {
+    books: Books,
+    rows: Arc<Batcher<Wanted, OrderRange, Vec<Order>>>,
+    records: Arc<Batcher<SaleId, Buyer, (Price, Vec<Recorded>)>>,
+    stepper: Stepper,
+}
 
 /// What the ledger remembers of a buyer: each order as it was placed.
 struct Remembered {
@@ -17,13 +39,29 @@ struct Remembered {
     still_queued: bool,
 }
 
-impl Books {
+impl Orders {
+    pub fn new(books: &Books) -> Self {
+        let (store, ledgers) = (books.store.clone(), books.clone());
+        let rows = Batcher::new(LOOK_UPS, move |_, ranges: Vec<_>| {
+            let store = store.clone();
+            async move { store.db().await?.orders_in(&ranges).await }
+        });
+        let records = Batcher::new(LOOK_UPS, move |sale, buyers: Vec<_>| {
+            let ledger = ledgers.ledger(sale);
+            async move {
+                let (price, records) = ledger.orders_of(&buyers).await?;
+                Ok(records.into_iter().map(|orders| (price.clone(), orders)).collect())
+            }
+        });
+        Self { books: books.clone(), rows, records, stepper: stepper(books.clone()) }
+    }
+
     /// A buyer's own order, from the moment of its 202.
-    pub async fn order_of(&self, sale: &Listing, buyer: &Buyer, id: OrderId) -> Result<Order> {
+    pub async fn own(&self, sale: &Listing, buyer: &Buyer, id: OrderId) -> Result<Order> {
         if !OrderId::range_of(sale.id, buyer).contains(&id) {
             return Err(Error::no_such_order());
         }
-        let written = async { self.store.db().await?.order(sale.id, id).await }.await;
+        let written = self.row(sale.id, id).await;
         if let Ok(Some(order)) = written {
             return if order.buyer == *buyer { Ok(order) } else { Err(Error::no_such_order()) };
         }
@@ -35,13 +73,15 @@ impl Books {
     }
 
     /// All of a buyer's orders, oldest first.
-    pub async fn orders_of(&self, sale: &Listing, buyer: &Buyer) -> Result<Vec<Order>> {
+    pub async fn all_of(&self, sale: &Listing, buyer: &Buyer) -> Result<Vec<Order>> {
         let remembered = self.remembered(sale, buyer).await?;
-        let written = async { self.store.db().await?.orders_of(sale.id, buyer).await }.await;
+        let written =
+            self.rows.submit(Wanted::List, (sale.id, OrderId::range_of(sale.id, buyer))).await;
         let mut orders = match written {
             Err(_) if !sale.archived && remembered.iter().all(|one| one.still_queued) => Vec::new(),
             written => written?,
         };
+        orders.retain(|order| order.buyer == *buyer);
         for Remembered { order, .. } in remembered {
             if orders.iter().all(|written| written.id != order.id) {
                 orders.push(order);
@@ -51,33 +91,46 @@ impl Books {
         Ok(orders)
     }
 
-    async fn remembered(&self, sale: &Listing, buyer: &Buyer) -> Result<Vec<Remembered>> {
-        if sale.archived {
-            return Ok(Vec::new());
-        }
-        let (state, recorded) = self.ledger(sale.id).orders_of(buyer).await?;
-        let remembered = recorded.into_iter().map(|one| Remembered {
-            still_queued: one.number > state.written,
-            order: Order::queued(sale.slug.clone(), one.order, &state.price),
-        });
-        Ok(remembered.collect())
-    }
-
     /// Any order, from Postgres. The ledger can't find one by its ID alone, so an order that is
     /// missing gets the time to be written.
-    pub async fn written_order(&self, sale: &Listing, id: OrderId) -> Result<Order> {
-        if let Some(order) = self.store.db().await?.order(sale.id, id).await? {
+    pub async fn written(&self, sale: &Listing, id: OrderId) -> Result<Order> {
+        if let Some(order) = self.row(sale.id, id).await? {
             return Ok(order);
         }
         if !sale.archived {
             self.wait_for_writer(sale).await?;
         }
-        self.store.db().await?.order(sale.id, id).await?.ok_or_else(Error::no_such_order)
+        self.row(sale.id, id).await?.ok_or_else(Error::no_such_order)
+    }
+
+    /// Safe to repeat. Units that the step returns are on sale again before it answers.
+    pub async fn take_step(&self, sale: &Listing, order: &Order, step: Step) -> Result<Order> {
+        if order.status == Status::Queued {
+            self.written(sale, order.id).await?;
+        }
+        self.stepper.submit((sale.id, std::mem::discriminant(&step)), (order.id, step)).await?
+    }
+
+    /// What Postgres has now.
+    pub async fn row(&self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
+        Ok(self.rows.submit(Wanted::One, (sale, id..=id)).await?.pop())
+    }
+
+    async fn remembered(&self, sale: &Listing, buyer: &Buyer) -> Result<Vec<Remembered>> {
+        if sale.archived {
+            return Ok(Vec::new());
+        }
+        let (price, recorded) = self.records.submit(sale.id, buyer.clone()).await?;
+        let remembered = recorded.into_iter().map(|one| Remembered {
+            still_queued: one.queued,
+            order: Order::queued(sale.slug.clone(), one.order, &price),
+        });
+        Ok(remembered.collect())
     }
 
     /// Returns once every order accepted so far is in Postgres.
     async fn wait_for_writer(&self, sale: &Listing) -> Result<()> {
-        let (ledger, deadline) = (self.ledger(sale.id), Instant::now() + WRITER_PATIENCE);
+        let (ledger, deadline) = (self.books.ledger(sale.id), Instant::now() + WRITER_PATIENCE);
         let first = ledger.state().await?.loaded()?;
         let mut now = first.clone();
         while (now.epoch, now.written) < (first.epoch, first.accepted) {
@@ -89,45 +142,4 @@ impl Books {
         }
         Ok(())
     }
-
-    /// Safe to repeat. Units that the step returns are on sale again before it answers.
-    pub async fn take_step(&self, sale: &Listing, order: &Order, step: &Step) -> Result<Order> {
-        let id = order.id;
-        if order.status == Status::Queued {
-            self.written_order(sale, id).await?;
-        }
-        let mut db = self.store.db().await?;
-        let taken = db.take_step(sale.id, id, step).await?;
-        let order = db.order(sale.id, id).await?.ok_or_else(Error::no_such_order)?;
-        let repeated = match step {
-            Step::Pay { reference } => {
-                order.status == Status::Paid && order.payment_reference.as_ref() == Some(reference)
-            }
-            Step::Cancel => order.status == Status::Cancelled,
-            Step::Refund { reference, .. } => order.refund_reference.as_ref() == Some(reference),
-            Step::Extend { .. } => {
-                order.status == Status::Unpaid && (taken || !db.is_overdue(sale.id, id).await?)
-            }
-        };
-        if !taken && !repeated {
-            return Err(wrong_status(step, order.status));
-        }
-        if matches!(step, Step::Cancel | Step::Refund { .. }) {
-            self.deliver(&mut db, sale.id).await?;
-        }
-        Ok(order)
-    }
-}
-
-fn wrong_status(step: &Step, status: Status) -> Error {
-    let detail = match (step, status) {
-        (Step::Pay { .. }, Status::Paid) | (Step::Refund { .. }, Status::Refunded) => {
-            format!("The order is already {status}, with another reference.")
-        }
-        (Step::Pay { .. } | Step::Extend { .. }, Status::Unpaid) => {
-            "The time to pay is over.".into()
-        }
-        _ => format!("The order is {status}."),
-    };
-    Error::new(Code::WrongStatus, detail)
 }

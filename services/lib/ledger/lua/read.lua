@@ -2,11 +2,11 @@
 -- One consistent look at a ledger.
 --
 -- KEYS: state, buyers, stream
--- ARGV: start of the stream range, how many entries, optionally a buyer
+-- ARGV: start of the stream range, how many entries, then any buyers
 -- Reply: the time, the state, whether the keys belong together, the numbers of buyers and entries,
---        the entries, the buyer's record.
+--        the entries, the buyers' records.
 local state, buyers, stream = KEYS[1], KEYS[2], KEYS[3]
-local start, count, buyer = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+local start, count = ARGV[1], tonumber(ARGV[2])
 
 local time = redis.call('TIME')
 local epoch = redis.call('HGET', state, 'epoch')
@@ -18,5 +18,5 @@ return {
   whole and 1 or 0,
   { redis.call('HLEN', buyers) - 1, redis.call('XLEN', stream) },
   count > 0 and redis.call('XRANGE', stream, start, '+', 'COUNT', count) or {},
-  buyer and redis.call('HGET', buyers, buyer) or '',
+  ARGV[3] and redis.call('HMGET', buyers, unpack(ARGV, 3)) or {},
 }

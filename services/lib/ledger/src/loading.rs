@@ -36,7 +36,8 @@ impl Ledger {
             self.redis.run(&SCAN.call(&self.keys).arg(cursor)).await?;
         let account = |(buyer, packed): (String, Vec<u8>)| {
             let buyer = Buyer::new(buyer).ok()?;
-            let orders = record::read(&buyer, &packed).into_iter().map(|one| one.order).collect();
+            let orders =
+                record::read(&buyer, &packed, 0).into_iter().map(|one| one.order).collect();
             Some(Account { buyer, held: record::held(&packed)?, orders })
         };
         Ok((next, records.into_iter().filter_map(account).collect()))

@@ -24,7 +24,8 @@ pub fn read_ticket(ticket: &[u8]) -> (OrderId, i32) {
 #[derive(Debug)]
 pub struct Recorded {
     pub order: Placed,
-    pub number: i64,
+    /// Postgres has yet to confirm it.
+    pub queued: bool,
 }
 
 pub fn write(held: i64, orders: &[Placed]) -> Vec<u8> {
@@ -42,12 +43,13 @@ pub fn held(record: &[u8]) -> Option<i64> {
     record.first_chunk().map(|held| u32::from_be_bytes(*held).into())
 }
 
-pub fn read(buyer: &Buyer, record: &[u8]) -> Vec<Recorded> {
+/// `written` is the number of the last order that Postgres has confirmed.
+pub fn read(buyer: &Buyer, record: &[u8], written: i64) -> Vec<Recorded> {
     let recorded = |order: &[u8]| {
         let (id, quantity) = read_ticket(order);
         let placed_at = crate::time(f64::from_be_bytes(bytes(order, TICKET)) as i64);
-        let number = u32::from_be_bytes(bytes(order, TICKET + 8)).into();
-        Recorded { order: Placed { id, buyer: buyer.clone(), quantity, placed_at }, number }
+        let queued = i64::from(u32::from_be_bytes(bytes(order, TICKET + 8))) > written;
+        Recorded { order: Placed { id, buyer: buyer.clone(), quantity, placed_at }, queued }
     };
     record.get(HELD..).unwrap_or_default().chunks_exact(ORDER).map(recorded).collect()
 }

@@ -19,7 +19,7 @@ type Reply = Option<(i64, i64, String, String, Vec<i64>)>;
 
 impl Ledger {
     /// Judges up to `MAX_BATCH` purchases in order, in one atomic call.
-    pub async fn reserve(&self, batch: &[&Purchase], max_backlog: u64) -> Result<Vec<Outcome>> {
+    pub async fn reserve(&self, batch: &[Purchase], max_backlog: u64) -> Result<Vec<Outcome>> {
         let reply = match self.call_reserve(&RESERVE, batch, max_backlog).await {
             Err(error) if error.code() == Some("OOM") => {
                 self.call_reserve(&RESERVE_WHEN_FULL, batch, 0).await
@@ -48,7 +48,7 @@ impl Ledger {
     async fn call_reserve(
         &self,
         script: &Script,
-        batch: &[&Purchase],
+        batch: &[Purchase],
         max_backlog: u64,
     ) -> Result<Reply, topology::Error> {
         let mut tickets = Vec::with_capacity(batch.len() * record::TICKET);

@@ -100,26 +100,34 @@ impl State {
     }
 }
 
+type Records = Vec<Option<Vec<u8>>>;
+
 impl Ledger {
     pub async fn state(&self) -> Result<State> {
         Ok(self.read(self.read_call("-", 0)).await?.0)
     }
 
-    /// Every order that this buyer has placed, whatever became of it.
-    pub async fn orders_of(&self, buyer: &Buyer) -> Result<(State, Vec<Recorded>)> {
-        let (state, _, record) = self.read(self.read_call("-", 0).arg(buyer.as_str())).await?;
-        Ok((state.loaded()?, record::read(buyer, &record)))
+    /// The sale's price, and every order that each buyer has placed, whatever became of it.
+    pub async fn orders_of(&self, buyers: &[Buyer]) -> Result<(Price, Vec<Vec<Recorded>>)> {
+        let call =
+            buyers.iter().fold(self.read_call("-", 0), |call, buyer| call.arg(buyer.as_str()));
+        let (state, _, records) = self.read(call).await?;
+        let State { price, written, .. } = state.loaded()?;
+        let orders = |(buyer, packed): (_, Option<Vec<u8>>)| {
+            record::read(buyer, &packed.unwrap_or_default(), written)
+        };
+        Ok((price, buyers.iter().zip(records).map(orders).collect()))
     }
 
     pub(crate) fn read_call(&self, start: &str, entries: usize) -> Call<'_> {
         READ.call(&self.keys).arg(start).arg(entries)
     }
 
-    pub(crate) async fn read(&self, call: Call<'_>) -> Result<(State, Vec<RawEntry>, Vec<u8>)> {
-        let (now, fields, whole, sizes, entries, record): (_, _, _, _, Vec<redis::Value>, _) =
+    pub(crate) async fn read(&self, call: Call<'_>) -> Result<(State, Vec<RawEntry>, Records)> {
+        let (now, fields, whole, sizes, entries, records): (_, _, _, _, Vec<redis::Value>, _) =
             self.redis.run(&call).await?;
         let entries = entries.into_iter().map(redis::from_redis_value).collect::<Result<_, _>>();
         let entries = entries.map_err(|error| topology::Error::Redis(error.into()))?;
-        Ok((State::new(now, &fields, whole, sizes), entries, record))
+        Ok((State::new(now, &fields, whole, sizes), entries, records))
     }
 }

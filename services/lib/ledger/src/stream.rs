@@ -8,7 +8,7 @@ use crate::{Ledger, State, record, time};
 static TRIM: Script = Script::new(include_str!("../lua/trim.lua"));
 
 /// With full batches, one read is about 65,000 orders.
-const ENTRIES_PER_READ: usize = 128;
+pub const ENTRIES_PER_READ: usize = 128;
 
 /// An entry's random name. Stream IDs and counters repeat after a rollback; links don't, so each
 /// entry names the link of the one before it.
@@ -83,8 +83,8 @@ impl Entry {
 impl Ledger {
     /// The state and the next entries, both of one instant. Replicas have whatever this returns;
     /// otherwise a failover would resell a unit that Postgres has already given away.
-    pub async fn entries_after(&self, id: &str) -> Result<(State, Vec<Entry>)> {
-        let call = self.read_call(&format!("({id}"), ENTRIES_PER_READ).durable();
+    pub async fn entries_after(&self, id: &str, most: usize) -> Result<(State, Vec<Entry>)> {
+        let call = self.read_call(&format!("({id}"), most).durable();
         let (state, entries, _) = self.read(call).await?;
         Ok((state, entries.into_iter().map(Entry::parse).collect()))
     }

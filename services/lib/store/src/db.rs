@@ -44,6 +44,12 @@ impl Db {
         self
     }
 
+    /// For a transaction that others are waiting on: it gives up on a row that stays locked.
+    pub async fn impatient(mut self) -> Result<Self> {
+        self.execute(sqlx::query("SET LOCAL lock_timeout = '100ms'")).await?;
+        Ok(self)
+    }
+
     /// Each order may also become a row for every webhook.
     pub(crate) fn allow_for(&mut self, orders: usize) {
         self.guard.patience =

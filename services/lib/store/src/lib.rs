@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `pool`, `db` | connections, deadlines and the circuit breaker |
 //! | `sales` | creating, reading, editing and retiring sales |
-//! | `cursors` | moving a stream's orders in, exactly once |
+//! | `cursors`, `intake` | moving a stream's orders in, exactly once |
 //! | `orders` | reading orders |
 //! | `steps` | pay, cancel, expire, extend, refund |
 //! | `outbox` | the changes that a ledger must follow |
@@ -18,6 +18,7 @@ mod checks;
 mod cursors;
 mod db;
 mod feed;
+mod intake;
 mod orders;
 mod outbox;
 mod pool;
@@ -26,10 +27,11 @@ mod steps;
 mod webhooks;
 
 pub use checks::{ServerSettings, Tally};
-pub use cursors::{Cursor, Marks, Standing};
+pub use cursors::{Cursor, Standing};
 pub use db::Db;
 pub use feed::Follower;
-pub use orders::Holding;
+pub use intake::Unpaid;
+pub use orders::{Holding, OrderRange};
 pub use outbox::Pending;
 pub use pool::{DatabaseUrl, Store};
 pub use steps::Step;

@@ -1,4 +1,6 @@
-use domain::{Buyer, Order, OrderId, Placed, Result, SaleId, Status};
+use std::ops::RangeInclusive;
+
+use domain::{Order, OrderId, Placed, Result, SaleId, Status};
 use sqlx::query_as;
 use uuid::Uuid;
 
@@ -18,18 +20,33 @@ impl Holding {
     }
 }
 
-impl Db {
-    pub async fn order(&mut self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
-        let sql = "SELECT * FROM seckill.order_details WHERE sale_id = $1 AND id = $2";
-        self.optional(query_as(sql).bind(sale).bind(id)).await
-    }
+/// One order's ID, or the IDs that one buyer's orders can have.
+pub type OrderRange = (SaleId, RangeInclusive<OrderId>);
 
-    pub async fn orders_of(&mut self, sale: SaleId, buyer: &Buyer) -> Result<Vec<Order>> {
+#[derive(sqlx::FromRow)]
+struct InRange {
+    place: i64,
+    #[sqlx(flatten)]
+    order: Order,
+}
+
+impl Db {
+    /// The orders in each range. `OFFSET 0` keeps every range on the primary key.
+    pub async fn orders_in(&mut self, ranges: &[OrderRange]) -> Result<Vec<Vec<Order>>> {
         let sql = "
-            SELECT * FROM seckill.order_details
-            WHERE sale_id = $1 AND id BETWEEN $2 AND $3 AND buyer = $4";
-        let (first, last) = OrderId::range_of(sale, buyer).into_inner();
-        self.all(query_as(sql).bind(sale).bind(first).bind(last).bind(buyer)).await
+            SELECT place, found.*
+            FROM unnest($1::bigint[], $2::uuid[], $3::uuid[]) WITH ORDINALITY AS range (sale, first, last, place),
+            LATERAL (SELECT * FROM seckill.order_details
+                     WHERE sale_id = range.sale AND id BETWEEN first AND last OFFSET 0) found";
+        let (sales, (firsts, lasts)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            ranges.iter().map(|(sale, ids)| (*sale, (*ids.start(), *ids.end()))).unzip();
+        let mut orders = vec![Vec::new(); ranges.len()];
+        for InRange { place, order } in
+            self.all(query_as(sql).bind(sales).bind(firsts).bind(lasts)).await?
+        {
+            orders[place as usize - 1].push(order);
+        }
+        Ok(orders)
     }
 
     pub async fn orders_after(

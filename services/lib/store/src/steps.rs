@@ -1,11 +1,14 @@
 //! Each step in an order's life is one conditional update, so two that race have one winner.
 
 use domain::{DateTime, OrderId, Result, SaleId};
+use serde::Serialize;
+use sqlx::types::Json;
 use sqlx::{query, query_as};
 
 use crate::Db;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind")]
 pub enum Step {
     Pay {
         reference: String,
@@ -17,80 +20,128 @@ pub enum Step {
     },
     /// To a time, or else by the sale's time to pay from now. It never shortens.
     Extend {
+        /// Sent as a number: Postgres refuses a leap second's text, and with it the whole batch.
+        #[serde(with = "chrono::serde::ts_microseconds_option")]
         pay_by: Option<DateTime>,
     },
 }
 
-/// Follows an update of orders with the sale's counters and, in the same statement, the outbox.
+/// A row of `step`, below.
+#[derive(Serialize)]
+struct Asked<'a> {
+    place: usize,
+    sale: SaleId,
+    id: OrderId,
+    #[serde(flatten)]
+    step: &'a Step,
+}
+
+/// Updates the orders that `step` names, then their sale's counters and the outbox, and returns
+/// the place of each step that was taken.
+///
+/// A young table's statistics make reading a whole sale look cheap. `ANY` and `status::text` leave
+/// the planner only the primary key, probed in the order of the steps.
 macro_rules! counted {
-    ($update:literal, $counters:literal) => {
+    (steps: $steps:expr, set: $set:literal, only_if: $condition:literal, counters: $counters:literal) => {
         concat!(
-            "WITH moved AS (",
-            $update,
-            " RETURNING buyer, quantity, status),
+            "WITH step AS (", $steps, "),
+            moved AS (
+                UPDATE seckill.orders o SET ", $set, " FROM step
+                WHERE o.sale = ANY (ARRAY[step.sale]) AND o.id = step.id AND ", $condition, "
+                RETURNING place, buyer, quantity, status, restock),
             total AS (
-                SELECT sum(quantity) AS units, array_agg(buyer) AS buyers,
-                    array_agg(quantity) AS quantities, bool_or(status <> 'paid') AS returned
-                FROM moved HAVING count(*) > 0),
+                SELECT sum(quantity) AS units, sum(quantity * (NOT restock)::int) AS written_off,
+                    array_agg(buyer) AS buyers, array_agg(quantity) AS quantities,
+                    bool_or(status <> 'paid') AS returned
+                FROM moved WHERE status <> 'unpaid' HAVING count(*) > 0),
             sale AS (
-                UPDATE seckill.sales SET last_change = last_change + returned::int, ",
-            $counters,
-            "
+                UPDATE seckill.sales SET last_change = last_change + returned::int, ", $counters, "
                 FROM total WHERE id = $1 RETURNING last_change, archived),
             released AS (
                 INSERT INTO seckill.releases
                 SELECT $1, last_change, buyers, quantities FROM sale, total
                 WHERE returned AND NOT archived)
-            SELECT FROM moved"
+            SELECT place FROM moved"
+        )
+    };
+    // Orders are locked by rising ID, so two batches can't deadlock.
+    (set: $($rest:tt)*) => {
+        counted!(
+            steps: "
+                SELECT DISTINCT ON (id) place, sale, id, reference, restock, coalesce(
+                    timestamptz 'epoch' + pay_by * interval '1 microsecond',
+                    now() + (SELECT make_interval(secs => pay_within_seconds) FROM seckill.sales WHERE id = $1)
+                ) AS until
+                FROM jsonb_to_recordset($2) AS asked
+                    (place integer, sale bigint, id uuid, reference text, restock boolean, pay_by bigint)
+                ORDER BY id, until DESC, place",
+            set: $($rest)*
         )
     };
 }
 
 const PAY: &str = counted!(
-    "UPDATE seckill.orders SET status = 'paid', payment_reference = $3
-     WHERE sale = $1 AND id = $2 AND status::text = 'unpaid' AND pay_by > clock_timestamp()",
-    "unpaid = unpaid - units, paid = paid + units"
+    set: "status = 'paid', payment_reference = reference",
+    only_if: "status::text = 'unpaid' AND pay_by > clock_timestamp()",
+    counters: "unpaid = unpaid - units, paid = paid + units"
 );
 
 const CANCEL: &str = counted!(
-    "UPDATE seckill.orders SET status = 'cancelled'
-     WHERE sale = $1 AND id = $2 AND status::text = 'unpaid'",
-    "unpaid = unpaid - units"
+    set: "status = 'cancelled'",
+    only_if: "status::text = 'unpaid'",
+    counters: "unpaid = unpaid - units"
 );
 
 const REFUND: &str = counted!(
-    "UPDATE seckill.orders SET status = 'refunded', refund_reference = $3
-     WHERE sale = $1 AND id = $2 AND status = 'paid'",
-    "paid = paid - units, stock = CASE WHEN $4 THEN stock ELSE stock - units END"
+    set: "status = 'refunded', refund_reference = reference",
+    only_if: "status = 'paid'",
+    counters: "paid = paid - units, stock = stock - written_off"
+);
+
+/// The order stays unpaid, so nothing is counted.
+const EXTEND: &str = counted!(
+    set: "pay_by = until",
+    only_if: "status::text = 'unpaid' AND pay_by > clock_timestamp() AND pay_by < until",
+    counters: "unpaid = unpaid"
 );
 
 /// `sale + 0` keeps the search on the index of deadlines.
 const EXPIRE: &str = counted!(
-    "UPDATE seckill.orders SET status = 'expired' WHERE sale = $1 AND id = ANY (ARRAY(
-        SELECT id FROM seckill.orders WHERE status = 'unpaid' AND pay_by <= now() AND sale + 0 = $1
-        ORDER BY pay_by LIMIT 1000 FOR UPDATE SKIP LOCKED))",
-    "unpaid = unpaid - units"
+    steps: "
+        SELECT 0 AS place, sale, id, true AS restock FROM seckill.orders
+        WHERE status = 'unpaid' AND pay_by <= now() AND sale + 0 = $1
+        ORDER BY pay_by LIMIT 1000 FOR UPDATE SKIP LOCKED",
+    set: "status = 'expired'",
+    only_if: "status::text = 'unpaid'",
+    counters: "unpaid = unpaid - units"
 );
 
-const EXTEND: &str = "
-    UPDATE seckill.orders o
-    SET pay_by = coalesce($3, now() + make_interval(secs => pay_within_seconds))
-    FROM seckill.sales s
-    WHERE s.id = $1 AND o.sale = $1 AND o.id = $2 AND status::text = 'unpaid' AND pay_by > clock_timestamp()
-        AND pay_by < coalesce($3, now() + make_interval(secs => pay_within_seconds))";
-
 impl Db {
-    /// Returns whether the order took the step. `status::text` keeps these statements on the
-    /// primary key: with a young table's statistics, the index of unpaid orders looks cheaper.
-    pub async fn take_step(&mut self, sale: SaleId, id: OrderId, step: &Step) -> Result<bool> {
-        let of_order = |sql| query(sql).bind(sale).bind(id);
-        let update = match step {
-            Step::Pay { reference } => of_order(PAY).bind(reference),
-            Step::Cancel => of_order(CANCEL),
-            Step::Refund { reference, restock } => of_order(REFUND).bind(reference).bind(restock),
-            Step::Extend { pay_by } => of_order(EXTEND).bind(pay_by),
+    /// Takes one or more steps of one kind, and says of each whether its order took it. Of two
+    /// steps for one order, only the first or the one with the later deadline is tried.
+    pub async fn take_steps(
+        &mut self,
+        sale: SaleId,
+        steps: &[(OrderId, Step)],
+    ) -> Result<Vec<bool>> {
+        let sql = match steps[0].1 {
+            Step::Pay { .. } => PAY,
+            Step::Cancel => CANCEL,
+            Step::Refund { .. } => REFUND,
+            Step::Extend { .. } => EXTEND,
         };
-        Ok(self.execute(update).await? > 0)
+        let asked = steps.iter().enumerate().map(|(place, (id, step))| Asked {
+            place,
+            sale,
+            id: *id,
+            step,
+        });
+        let asked: Vec<_> = asked.collect();
+        let mut taken = vec![false; steps.len()];
+        for (place,) in self.all::<(i32,)>(query_as(sql).bind(sale).bind(Json(asked))).await? {
+            taken[place as usize] = true;
+        }
+        Ok(taken)
     }
 
     /// Expires up to a thousand overdue orders, and returns how many.

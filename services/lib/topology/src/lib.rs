@@ -3,15 +3,19 @@
 //! | File | Job |
 //! |---|---|
 //! | `url` | what `SECKILL_REDIS_URL` may say |
-//! | `node` | one server: its pool, its breaker, and `WAIT` |
+//! | `node` | one server: its breaker, and `WAIT` |
+//! | `address`, `connections`, `info` | where it is, the way there, and what it says of itself |
 //! | `script` | a Lua script and one call of it |
 //! | `watch` | keeps the map of primaries fresh, with `sentinel` or `cluster` |
 //! | `safety` | whether a server can lose what it acknowledged |
 //!
-//! The `redis` crate's own Cluster client shares one connection per node, which `WAIT` would
+//! The `redis` crate's own Cluster client has only one connection per node, which `WAIT` would
 //! block for every sale, and hides which shard failed. So calls are routed here.
 
+mod address;
 mod cluster;
+mod connections;
+mod info;
 mod node;
 pub mod safety;
 mod script;
@@ -25,8 +29,10 @@ use std::time::Duration;
 use domain::Code;
 use redis::FromRedisValue;
 
+pub use address::Address;
 pub use cluster::slot_of;
-pub use node::{Address, Info, Node};
+pub use info::Info;
+pub use node::Node;
 pub use safety::{Durability, Policy};
 pub use script::{Call, Script};
 pub use url::{Kind, RedisUrl};

@@ -55,15 +55,17 @@ pub async fn serve(
     let router = router.with_state(());
     let places = Arc::new(Semaphore::new(limits.open as usize));
     let outage = Outage::new("accepting connections");
+    // A connection looks at its token on every poll, so no two cores share one.
+    let cores: Vec<_> = runtimes.into_iter().map(|runtime| (runtime, stop.child_token())).collect();
     let accepting = async {
-        for runtime in runtimes.iter().cycle() {
+        for (runtime, stop) in cores.iter().cycle() {
             let place = places.clone().acquire_owned().await;
             let Some((stream, peer)) = outage.observe(listener.accept().await) else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
             let connection =
-                converse(stream, Peer(peer.ip()), router.clone(), limits, stop.child_token());
+                converse(stream, Peer(peer.ip()), router.clone(), limits, stop.clone());
             runtime.spawn(async move {
                 connection.await;
                 drop(place);
@@ -94,6 +96,8 @@ async fn converse(
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.idle).max_buf_size(MAX_HEAD_BYTES);
+    // Answers are small, and copying one costs less than a vectored write.
+    http.writev(false);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

@@ -13,12 +13,12 @@ const MUCH_MEMORY: f64 = 256.0;
 
 pub async fn examine(report: &mut Report, redis: &Redis, store: &Store) {
     // A database that is not migrated yet has no sales.
-    let sales = async { store.db().await?.marks_after(SaleId(i64::MIN), i64::MAX).await }
+    let sales = async { store.db().await?.cursors_after(SaleId(i64::MIN), i64::MAX).await }
         .await
         .unwrap_or_default();
     let owners: Vec<_> = sales
         .iter()
-        .filter_map(|sale| redis.primary_of(&ledger::keys::of(sale.cursor.sale)[0]).ok())
+        .filter_map(|cursor| redis.primary_of(&ledger::keys::of(cursor.sale)[0]).ok())
         .collect();
     let mut shards = Vec::new();
     for node in redis.primaries() {

@@ -1,5 +1,6 @@
 //! Every test here runs on a real Redis and a real Postgres of its own, and most on the real binary.
 
+mod batches;
 mod browser;
 mod buying;
 mod chaos;

@@ -1,6 +1,6 @@
 //! Random operations against the real Lua and SQL, and against a model small enough to trust.
 
-use books::Books;
+use books::{Books, Orders};
 use domain::{Buyer, IdempotencyKey, Listing, OrderId, Purchase, Status};
 use fastrand::Rng;
 use order_writer::Progress;
@@ -88,12 +88,7 @@ impl Run<'_> {
                 .unwrap()
         };
         let batch: Vec<_> = (0..size).map(purchase).collect();
-        let outcomes = self
-            .books
-            .ledger(sale.id)
-            .reserve(&batch.iter().collect::<Vec<_>>(), 1000)
-            .await
-            .unwrap();
+        let outcomes = self.books.ledger(sale.id).reserve(&batch, 1000).await.unwrap();
         let expected: Vec<_> = batch.iter().map(|purchase| self.model.buy(purchase)).collect();
         assert_eq!(outcomes.iter().map(<&str>::from).collect::<Vec<_>>(), expected);
     }
@@ -110,8 +105,9 @@ impl Run<'_> {
             4 => Step::Extend { pay_by: None },
             _ => return self.expire(at, id).await,
         };
-        let order = self.books.written_order(&self.sale, id).await.unwrap();
-        let taken = self.books.take_step(&self.sale, &order, &step).await;
+        let orders = Orders::new(self.books);
+        let order = orders.written(&self.sale, id).await.unwrap();
+        let taken = orders.take_step(&self.sale, &order, step.clone()).await;
         assert_eq!(taken.ok().map(|order| order.status), self.model.step(at, &step), "{step:?}");
     }
 

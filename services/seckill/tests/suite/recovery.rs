@@ -43,6 +43,8 @@ async fn a_rolled_back_redis_oversells_neither_the_stock_nor_a_limit() {
     api.insist("s", "b").await.is(202);
     let second_of_a = api.order("s", "a", 1, "second").await.id();
     api.buy("s", "c").await.is(202);
+    let receiver = format!("http://127.0.0.1:{}", sandbox::free_port());
+    api.admin_post("webhooks", serde_json::json!({ "url": receiver })).await.is(201);
     writer.start().await;
 
     let rows = stack.written("s", 4).await;
@@ -50,6 +52,10 @@ async fn a_rolled_back_redis_oversells_neither_the_stock_nor_a_limit() {
         rows.iter().filter(|row| row.status == "rejected").map(|row| &row.id).collect::<Vec<_>>(),
         [&second_of_a]
     );
+    let told = format!(
+        "SELECT count(*) FROM seckill.deliveries WHERE event = 'order.rejected' AND data ->> 'id' = '{second_of_a}'"
+    );
+    assert_eq!(stack.number(&told).await, 1);
     api.reaches("s", "all_held", 0).await;
 
     writer.daemon.kill();
@@ -100,7 +106,7 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
         domain::Purchase::new(sale, domain::Buyer::new(format!("b{n}")).unwrap(), key, 1).unwrap()
     };
     for batch in (0..45_000).map(purchase).collect::<Vec<_>>().chunks(500) {
-        ledger.reserve(&batch.iter().collect::<Vec<_>>(), 50_000).await.unwrap();
+        ledger.reserve(batch, 50_000).await.unwrap();
     }
     let mut first = stack.serve(&[WRITER]).await;
     eventually("the queue to drain", async || ledger.state().await.unwrap().backlog() == 0).await;
@@ -165,7 +171,11 @@ async fn a_restored_postgres_stops_the_sale_until_the_operator_recovers_it() {
     api.run(&["sale", "recover", "s"]).await.ok();
     api.reaches("s", "paused", 3).await;
     for (id, status) in [(given_back, "cancelled"), (forgotten, "unpaid")] {
-        assert_eq!(api.read("b", &format!("s/orders/{id}")).await.field("status"), status);
+        // A connection from before the restore may cost one request a 503.
+        eventually(status, async || {
+            api.read("b", &format!("s/orders/{id}")).await.field("status") == status
+        })
+        .await;
     }
     api.run(&["sale", "resume", "s"]).await.ok();
     api.buy("s", "c").await.is(202);
