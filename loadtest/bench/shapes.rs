@@ -11,7 +11,7 @@ use crate::wrk::{BUYERS, LOAD, Load, Requests, purchase, request, tokens};
 pub async fn purchases() {
     let shop = Shop::start(&[]).await;
     let peak = shop.rush("one hot sale", LOAD, "").await.rate();
-    let pause_milliseconds = Some((f64::from(LOAD.connections) * 2e3 / peak) as u32 - 1);
+    let pause_milliseconds = Some((f64::from(LOAD.connections) * 2e3 / peak) as u32 - 2);
     shop.rush("half of the peak", Load { pause_milliseconds, ..LOAD }, "").await;
     crowd(1000, 8, async |n| shop.api.create(&format!("s{n}"), PLENTY, Value::Null).await).await;
     shop.rush("one hot sale among 1000 idle", LOAD, "").await;
@@ -33,6 +33,12 @@ pub async fn purchases() {
             .map(|(n, token)| purchase(&format!("s{}", n % 1000), token, 1, "")),
     );
     shop.sell("evenly over 1000 sales", LOAD, &evenly).await;
+    drop(shop);
+
+    let shop = Shop::start(&[]).await;
+    let receiver = format!("http://127.0.0.1:{}", sandbox::free_port());
+    shop.api.admin_post("webhooks", json!({ "url": receiver })).await.is(201);
+    shop.rush("a webhook whose receiver is down", LOAD, "").await;
     drop(shop);
 
     let signer = Signer::new("1", Algorithm::RS256);

@@ -5,7 +5,7 @@
 //! | `sales`, `orders`, `webhooks` | the routes |
 //! | `import/` | sales from a spreadsheet |
 //! | `paging` | lists by cursor |
-//! | `console`, `assets/` | the live console |
+//! | `console`, `readings`, `assets/` | the live console |
 //! | `crowd` | the demo's crowd of buyers |
 
 mod console;
@@ -13,6 +13,7 @@ mod crowd;
 mod import;
 mod orders;
 mod paging;
+mod readings;
 mod sales;
 mod webhooks;
 
@@ -95,7 +96,7 @@ pub fn router(
         .routes(routes!(webhooks::replay))
         .with_state(Arc::new(Admin { orders: Orders::new(&books), books, catalog }))
         .split_for_parts();
-    let api = api.merge(console::readings(settings.clone(), crowd.is_some()));
+    let api = api.merge(readings::route(settings.clone(), crowd.is_some()));
     let api = api.merge(crowd.map(Crowd::route).unwrap_or_default());
     behind_token(api, &settings.token)
         .merge(console::page())

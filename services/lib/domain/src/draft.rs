@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use chrono::Datelike;
+use chrono::{Datelike, Timelike};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -67,6 +67,8 @@ impl NewSale {
         for (field, time) in [("opens_at", self.opens_at), ("closes_at", self.closes_at)] {
             if time.is_some_and(|time| !(1970..=9999).contains(&time.year())) {
                 return Err(Error::invalid(field, "must be in the years 1970 to 9999"));
+            } else if time.is_some_and(|time| time.nanosecond() >= 1_000_000_000) {
+                return Err(Error::invalid(field, "must not be a leap second"));
             }
         }
         match (self.opens_at, self.closes_at) {

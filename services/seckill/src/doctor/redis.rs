@@ -47,7 +47,7 @@ fn memory(report: &mut Report, info: &Info, config: Option<&Info>) {
         used < room * 0.75,
         Warning,
         format!("memory: {used:.0} of {room:.0} MB"),
-        "a full Redis refuses new purchases; each order takes about 200 bytes",
+        "a full Redis refuses new purchases; each order takes 100 to 200 bytes",
         "raise maxmemory, keeping half of the machine free for a rewrite's fork",
     );
     let (ratio, defragmenting) = (

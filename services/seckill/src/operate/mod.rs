@@ -4,6 +4,7 @@ pub mod audit;
 pub mod orders;
 pub mod sale;
 mod sale_fields;
+mod sale_tables;
 pub mod token;
 pub mod webhook;
 

@@ -1,16 +1,15 @@
 use std::path::PathBuf;
 
-use admin::Imported;
 use anyhow::{Context, Result};
 use books::Audit;
-use chrono::Utc;
 use clap::Subcommand;
-use domain::{DateTime, IdempotencyKey, Sale, money};
+use domain::{IdempotencyKey, Sale};
 use reqwest::Method;
 use serde_json::json;
 
 use super::sale_fields::Fields;
-use super::{progress, show, table};
+use super::sale_tables::{details, report, summary};
+use super::{progress, show};
 use crate::client::Client;
 
 #[derive(Subcommand)]
@@ -128,82 +127,5 @@ async fn show_one(client: &Client, slug: &str) -> Result<()> {
     let books: Result<Audit> = client
         .send(client.request(Method::GET, &["sales", slug, "audit"]).query(&[("quick", true)]))
         .await;
-    let rows = [
-        ("State", state(&sale).into()),
-        ("Price", price(sale.price_minor, &sale.currency)),
-        (
-            "List price",
-            sale.list_price_minor.map_or("-".into(), |minor| price(minor, &sale.currency)),
-        ),
-        (
-            "Stock",
-            books.map_or_else(
-                |error| format!("{} ({error})", sale.stock),
-                |books| super::audit::equation(&books),
-            ),
-        ),
-        ("Limit per buyer", sale.per_buyer_limit.to_string()),
-        ("Opens", time(Some(sale.opens_at))),
-        ("Closes", time(sale.closes_at)),
-        ("Time to pay", format!("{} s", sale.pay_within_seconds)),
-        ("Image", sale.image_url.clone().unwrap_or("-".into())),
-        ("Description", sale.description.clone()),
-    ];
-    super::say(table([slug, &sale.title], rows.map(|(name, value)| [name.into(), value])))
-}
-
-fn summary(sales: &[Sale]) -> String {
-    let row = |sale: &Sale| {
-        let (slug, title, stock) =
-            (sale.slug.to_string(), sale.title.clone(), sale.stock.to_string());
-        [
-            slug,
-            title,
-            state(sale).into(),
-            price(sale.price_minor, &sale.currency),
-            stock,
-            time(Some(sale.opens_at)),
-            time(sale.closes_at),
-        ]
-    };
-    table(["SLUG", "TITLE", "STATE", "PRICE", "STOCK", "OPENS", "CLOSES"], sales.iter().map(row))
-}
-
-/// A dry run shows how each row was read.
-fn report(Imported { dry_run, created, unchanged }: &Imported) -> String {
-    if !dry_run {
-        return format!("Created: {}. Already there: {unchanged}.", created.len());
-    }
-    let rows = created.iter().map(|sale| {
-        let (slug, title, stock) =
-            (sale.slug.to_string(), sale.title.clone(), sale.stock.to_string());
-        [
-            slug,
-            title,
-            price(sale.price_minor, &sale.currency),
-            stock,
-            time(sale.opens_at),
-            time(sale.closes_at),
-        ]
-    });
-    let rows = table(["SLUG", "TITLE", "PRICE", "STOCK", "OPENS", "CLOSES"], rows);
-    format!("{rows}\nWould create: {}. Already there: {unchanged}.", created.len())
-}
-
-fn state(sale: &Sale) -> &'static str {
-    match sale {
-        _ if sale.archived => "archived",
-        _ if sale.has_ended(Utc::now()) => "ended",
-        _ if sale.paused => "paused",
-        _ if sale.opens_at > Utc::now() => "scheduled",
-        _ => "open",
-    }
-}
-
-fn price(minor: i64, currency: &str) -> String {
-    format!("{} {currency}", money::to_amount(minor, currency))
-}
-
-fn time(time: Option<DateTime>) -> String {
-    time.map_or("-".into(), |time| time.format("%F %T UTC").to_string())
+    super::say(details(&sale, books))
 }

@@ -1,6 +1,7 @@
 //! Starts the roles and their two listeners, and drains them on a signal.
 
 mod checks;
+mod demo;
 mod roles;
 
 use std::net::SocketAddr;

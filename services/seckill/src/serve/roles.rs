@@ -14,9 +14,9 @@ use tokio::task::JoinSet;
 use topology::{Policy, Redis, RedisUrl};
 use web::Admission;
 
-use super::{Arguments, Role, checks};
+use super::{Arguments, Role, checks, demo};
+use crate::health;
 use crate::settings::{Settings, redis_url};
-use crate::{health, up};
 
 /// Enough for an office or a campus behind one address.
 const PER_ADDRESS: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
@@ -47,7 +47,7 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     let feed = books("feed", 1);
     checks::postgres(&feed.store, policy.durability).await?;
     if demo && has(Role::Admin) {
-        up::create_demo_sale(&feed).await?;
+        demo::create_sale(&feed).await?;
     }
 
     let catalog = Arc::new(Catalog::default());

@@ -8,11 +8,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use books::Books;
 use clap::{Args, ValueEnum};
-use domain::{Buyer, Code};
+use domain::Buyer;
 use sandbox::Topology;
-use serde_json::json;
 
 use crate::operate::token::A_DAY;
 use crate::serve::{self, Listeners, Role};
@@ -87,20 +85,4 @@ fn url_of(mut address: SocketAddr) -> String {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     format!("http://{address}")
-}
-
-pub async fn create_demo_sale(books: &Books) -> Result<()> {
-    let sale = json!({
-        "slug": "demo",
-        "title": "The Mystery Box, first edition",
-        "description": "One thousand numbered boxes, and no two alike inside. When they are gone, they are gone.",
-        "price_minor": 1999,
-        "list_price_minor": 4900,
-        "currency": "USD",
-        "stock": 1000,
-    });
-    match books.create(&[serde_json::from_value(sale)?]).await {
-        Err(error) if error.code != Code::SlugTaken => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -44,6 +44,7 @@ async fn the_admin_api_guards_its_input_and_pages_its_lists() {
         ("title", json!("\0")),
         ("image_url", json!("javascript:1")),
         ("opens_at", json!("2030-01-01T10:00:00")),
+        ("closes_at", json!("2090-12-31T23:59:60.5Z")),
     ] {
         let mut bad = good.clone();
         bad[field] = value;
