@@ -7,7 +7,7 @@ use rig::Ran;
 use tempfile::NamedTempFile;
 
 /// More than either side can serve in one run, so that no buyer comes twice.
-pub const BUYERS: usize = 500_000;
+pub const BUYERS: usize = 800_000;
 
 pub fn tokens() -> &'static [String] {
     static TOKENS: OnceLock<Vec<String>> = OnceLock::new();

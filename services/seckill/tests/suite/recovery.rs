@@ -127,6 +127,8 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
         !ledger.begin(dead_epoch, None, Link(1)).await.unwrap()
             && !ledger.open(dead_epoch, 45_001, 0, &terms).await.unwrap()
     );
+    let forgetful = ledger::Account { buyer: purchase(44_999).buyer, held: 0, orders: Vec::new() };
+    assert!(!ledger.load(dead_epoch, &[forgetful]).await.unwrap());
     api.order("s", "b44999", 1, "other").await.refused(409, "limit_reached");
     assert_eq!(api.books("s").await[0], 4_999);
 }
