@@ -1,5 +1,5 @@
 use std::num::NonZeroU32;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -87,7 +87,7 @@ async fn frozen_store(bench: &Bench) -> Result<Report> {
         "Redis has been frozen for six seconds. A way holds if a buyer is told within 100 ms.";
     let mut report = Report::new(setting, &["ms until refused"]);
     let sale = bench.sale("lab", 1).await?.id;
-    let (mut plain, ledger) = (bench.server.connect().await?, Arc::new(bench.books.ledger(sale)));
+    let (mut plain, ledger) = (bench.server.connect().await?, bench.books.ledger(sale));
     plain.set_response_timeout(Duration::from_millis(1_500));
     bench.server.daemon.signal(Signal::STOP);
     pause(6_000).await;

@@ -93,17 +93,15 @@ impl Dispatcher {
         let sales: Vec<_> = cursors.iter().map(|cursor| cursor.sale).collect();
         let standings = db.standings(&sales).await?;
         drop(db);
-        let look_at = |cursor: &'_ Cursor| Some((cursor.clone(), standings.get(&cursor.sale)?));
-        join_all(
-            cursors.iter().filter_map(look_at).map(|(cursor, sale)| self.look_at(cursor, sale)),
-        )
-        .await;
+        let pairs =
+            cursors.iter().filter_map(|cursor| Some((cursor, standings.get(&cursor.sale)?)));
+        join_all(pairs.map(|(cursor, sale)| self.look_at(cursor, sale))).await;
         Ok(sales.get(SALES_PER_SWEEP as usize - 1).copied())
     }
 
-    async fn look_at(self: &Arc<Self>, cursor: Cursor, sale: &Standing) {
+    async fn look_at(self: &Arc<Self>, cursor: &Cursor, sale: &Standing) {
         if let Ok(state) = self.books.ledger(sale.id).state().await
-            && !diagnosis::is_at_rest(&cursor, sale, &state)
+            && !diagnosis::is_at_rest(cursor, sale, &state)
         {
             self.wake(sale.id);
         }

@@ -13,7 +13,7 @@ use crate::Progress;
 use crate::diagnosis::Trouble;
 use crate::salvage::Salvage;
 
-const ORDERS_PER_READ: i64 = 20_000;
+const ROWS_PER_READ: i64 = 20_000;
 /// One call holds Redis for about a millisecond, so other sales go on.
 const ACCOUNTS_PER_CALL: usize = 1_000;
 
@@ -81,7 +81,7 @@ async fn load(
     }
     let (mut after, mut unfinished, mut buyers, mut held) = (Uuid::nil(), Vec::new(), 0, 0);
     loop {
-        let page = db.holdings_after(sale, after, ORDERS_PER_READ).await?;
+        let page = db.holdings_after(sale, after, ROWS_PER_READ).await?;
         let last = page.last().map(|holding| holding.order.id);
         // The last buyer of a page may have more orders on the next.
         let all = unfinished.into_iter().chain(page);

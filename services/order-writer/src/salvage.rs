@@ -3,7 +3,7 @@
 
 use domain::{Buyer, OrderId, Placed, Result, SaleId, Status};
 use foldhash::{HashMap, HashSet};
-use ledger::{Account, ENTRIES_PER_READ, Ledger};
+use ledger::{Account, Ledger, ORDERS_PER_READ};
 use store::{Cursor, Db, Standing, Unpaid};
 
 pub struct Salvage<'a> {
@@ -56,7 +56,7 @@ impl Salvage<'_> {
     async fn take_stream(&mut self, ledger: &Ledger) -> Result<()> {
         let mut position = "0-0".to_owned();
         loop {
-            let (_, entries) = ledger.entries_after(&position, ENTRIES_PER_READ).await?;
+            let (_, entries) = ledger.entries_after(&position, ORDERS_PER_READ).await?;
             let Some(last) = entries.last() else { return Ok(()) };
             position = last.id.clone();
             let (mut fairly_priced, mut mispriced) = (Vec::new(), Vec::new());

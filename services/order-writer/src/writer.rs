@@ -8,14 +8,12 @@ use domain::{Code, Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use ledger::{Batch, ENTRIES_PER_READ, Link, State};
+use ledger::{Batch, Link, ORDERS_PER_READ, State};
 use store::{Cursor, Db, Standing, Unpaid};
 
 use crate::diagnosis::{self, Trouble};
 use crate::rebuilder;
 
-/// Shared among a step's sales, which bounds its memory.
-const ENTRIES_PER_STEP: usize = 8 * ENTRIES_PER_READ;
 /// With replicas each read takes a connection, and purchases need the others.
 const READS_AT_ONCE: usize = 8;
 
@@ -107,7 +105,7 @@ async fn try_together(books: &Books, sales: &[SaleId]) -> Result<HashMap<SaleId,
 /// Cursors, then ledgers, then sales: in this order, no ledger can have moved past what Postgres
 /// shows.
 async fn read(books: &Books, db: &mut Db, sales: &[SaleId]) -> Result<Vec<Result<Found>>> {
-    let most = (ENTRIES_PER_STEP / sales.len()).min(ENTRIES_PER_READ);
+    let most = ORDERS_PER_READ / sales.len();
     let read_ledger = |cursor: Cursor| async move {
         (cursor.sale, (books.ledger(cursor.sale).entries_after(&cursor.entry, most).await, cursor))
     };

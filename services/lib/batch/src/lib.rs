@@ -143,20 +143,19 @@ where
 
 #[cfg(test)]
 mod tests {
-    use futures_util::future::join_all;
+    use futures_util::future::{FutureExt, join_all};
 
     use super::*;
 
     #[tokio::test]
     async fn a_slow_call_holds_up_no_job_until_every_call_is_slow() {
-        let gate = Arc::new(tokio::sync::Semaphore::new(0));
         let (began, mut calls) = tokio::sync::mpsc::unbounded_channel();
-        let opened = gate.clone();
-        let batcher =
-            Batcher::new(Limits { batch: 9, calls: 2, waiting: 9 }, move |(), jobs: Vec<u8>| {
-                let (gate, _) = (gate.clone(), began.send(jobs.clone()));
-                async move { gate.acquire().await.map_or(Ok(jobs), |_| unreachable!()) }
-            });
+        let until_told = move |(), jobs: Vec<u8>| {
+            let (finish, told) = oneshot::channel::<()>();
+            began.send((jobs.clone(), finish)).unwrap();
+            told.map(|_| Ok(jobs))
+        };
+        let batcher = Batcher::new(Limits::new(9, 2), until_told);
         for job in 1..=4 {
             let batcher = batcher.clone();
             tokio::spawn(async move { batcher.submit((), job).await });
@@ -164,9 +163,11 @@ mod tests {
                 tokio::task::yield_now().await;
             }
         }
-        assert_eq!([(); 3].map(|()| calls.try_recv().ok()), [Some(vec![1]), Some(vec![2]), None]);
-        opened.close();
-        assert_eq!(calls.recv().await, Some(vec![3, 4]));
+        let (first, second) = (calls.try_recv().unwrap(), calls.try_recv().unwrap());
+        assert_eq!((first.0, second.0), (vec![1], vec![2]));
+        assert!(calls.is_empty());
+        second.1.send(()).unwrap();
+        assert_eq!(calls.recv().await.unwrap().0, [3, 4]);
     }
 
     #[tokio::test]

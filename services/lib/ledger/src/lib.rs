@@ -28,7 +28,7 @@ pub use loading::Account;
 pub use record::Recorded;
 pub use reserve::MAX_BATCH;
 pub use state::{Phase, State};
-pub use stream::{Batch, ENTRIES_PER_READ, Entry, Link};
+pub use stream::{Batch, Entry, Link, ORDERS_PER_READ};
 
 /// One sale's ledger.
 #[derive(Clone)]

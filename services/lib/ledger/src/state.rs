@@ -4,7 +4,7 @@ use domain::{Buyer, DateTime, Price, Result, SaleState};
 use topology::{Call, Script};
 
 use crate::stream::RawEntry;
-use crate::{Ledger, Link, Recorded, not_loaded, record, time};
+use crate::{Ledger, Link, MAX_BATCH, ORDERS_PER_READ, Recorded, not_loaded, record, time};
 
 static READ: Script = Script::new(include_str!("../lua/read.lua"));
 
@@ -119,8 +119,8 @@ impl Ledger {
         Ok((price, buyers.iter().zip(records).map(orders).collect()))
     }
 
-    pub(crate) fn read_call(&self, start: &str, entries: usize) -> Call<'_> {
-        READ.call(&self.keys).arg(start).arg(entries)
+    pub(crate) fn read_call(&self, start: &str, orders: usize) -> Call<'_> {
+        READ.call(&self.keys).arg((start, orders, ORDERS_PER_READ / MAX_BATCH, orders / MAX_BATCH))
     }
 
     pub(crate) async fn read(&self, call: Call<'_>) -> Result<(State, Vec<RawEntry>, Records)> {

@@ -3,12 +3,12 @@ use std::collections::HashMap;
 use domain::{Buyer, MAX_QUANTITY, Placed, Price, Result};
 use topology::Script;
 
-use crate::{Ledger, State, record, time};
+use crate::{Ledger, MAX_BATCH, State, record, time};
 
 static TRIM: Script = Script::new(include_str!("../lua/trim.lua"));
 
-/// With full batches, one read is about 65,000 orders.
-pub const ENTRIES_PER_READ: usize = 128;
+/// The most that one read may ask for. It bounds the reader's memory, and Redis's pause.
+pub const ORDERS_PER_READ: usize = 128 * MAX_BATCH;
 
 /// An entry's random name. Stream IDs and counters repeat after a rollback; links don't, so each
 /// entry names the link of the one before it.
@@ -81,10 +81,11 @@ impl Entry {
 }
 
 impl Ledger {
-    /// The state and the next entries, both of one instant. Replicas have whatever this returns;
-    /// otherwise a failover would resell a unit that Postgres has already given away.
-    pub async fn entries_after(&self, id: &str, most: usize) -> Result<(State, Vec<Entry>)> {
-        let call = self.read_call(&format!("({id}"), most).durable();
+    /// The state and the next entries, both of one instant, with at most so many `orders`: none,
+    /// or a full batch or more. Replicas have whatever this returns; otherwise a failover would
+    /// resell a unit that Postgres has already given away.
+    pub async fn entries_after(&self, id: &str, orders: usize) -> Result<(State, Vec<Entry>)> {
+        let call = self.read_call(&format!("({id}"), orders).durable();
         let (state, entries, _) = self.read(call).await?;
         Ok((state, entries.into_iter().map(Entry::parse).collect()))
     }

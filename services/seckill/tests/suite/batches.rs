@@ -2,8 +2,9 @@
 //! without waiting lands in one batch.
 
 use books::Orders;
-use domain::{Buyer, Code, Listing, Order, SaleId, Status};
+use domain::{Buyer, Code, IdempotencyKey, Listing, Order, Purchase, SaleId, Status};
 use futures_util::future::join_all;
+use ledger::MAX_BATCH;
 use order_writer::Progress::{Behind, Busy, Idle};
 use order_writer::{write, write_together};
 use rig::{Instance, Stack, crowd};
@@ -78,6 +79,21 @@ async fn each_look_up_of_a_batch_finds_its_own_orders() {
     let found: Vec<Vec<_>> = found.into_iter().map(Result::unwrap).map(units).collect();
     let unpaid = |units| vec![(units, Status::Unpaid)];
     assert_eq!(found, [unpaid(3), vec![], unpaid(1), unpaid(3)]);
+}
+
+#[tokio::test]
+async fn a_read_takes_many_small_entries_but_no_more_orders_than_it_asked_for() {
+    let (stack, _api) = shop(9000, DEFAULTS, &[NO_WRITER]).await;
+    let (sale, key) = (stack.sale_id("s").await, IdempotencyKey::parse("k").unwrap());
+    let ledger = stack.books().await.ledger(sale);
+    let mut purchases =
+        (0..).map(|n| Purchase::new(sale, Buyer::new(format!("b{n}")).unwrap(), key, 1).unwrap());
+    for (size, entries_read) in [(10, 5), (MAX_BATCH, 2)] {
+        for _ in 0..5 {
+            ledger.reserve(&purchases.by_ref().take(size).collect::<Vec<_>>(), 9000).await.unwrap();
+        }
+        assert_eq!(ledger.entries_after("0-0", 2 * MAX_BATCH).await.unwrap().1.len(), entries_read);
+    }
 }
 
 #[tokio::test]
