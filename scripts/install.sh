@@ -61,7 +61,10 @@ need_rust() {
         echo "Installing with rustup: the stable Rust toolchain" >&2
         rustup toolchain install stable >&2 && export RUSTUP_TOOLCHAIN=stable
     fi
-    need has_rust - rust "rust>=1.95" 2>/dev/null && return
+    has_rust && return
+    if has brew || has micromamba || has mamba || has conda; then
+        need has_rust - rust "rust>=1.95" && return
+    fi
     echo "Installing Rust from rustup.rs into ~/.cargo and ~/.rustup" >&2
     need "has curl" "curl ca-certificates" curl curl
     curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path >&2
