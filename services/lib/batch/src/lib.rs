@@ -86,7 +86,10 @@ where
         let empty = || Queue { lanes: HashMap::default(), place: Arc::default() };
         let queue = queues.entry(key).or_insert_with(empty);
         if Arc::strong_count(&queue.place) > self.limits.waiting {
-            return Err(Error::new(Code::Overloaded, "Too many buyers are waiting for this sale."));
+            return Err(Error::new(
+                Code::Overloaded,
+                "Too many requests are waiting for this sale.",
+            ));
         }
         let thread = thread::current().id();
         let idle = || Lane { gathered: VecDeque::new(), tasks: 0, claimed: false };
