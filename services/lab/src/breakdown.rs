@@ -3,7 +3,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use detail_page::cache::{Flights, Locks, SharedCache};
 
-use crate::bench::{Bench, crowd};
+use crate::bench::{Bench, crowd, pause};
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
 
@@ -53,6 +53,8 @@ async fn load(bench: Arc<Bench>, slug: String, with_lock: bool) -> domain::Resul
     if let Ok(_lock) = turn
         && let Some(sale) = bench.read_postgres(&slug).await?
     {
+        // Making a page takes a moment, in which the other visitors arrive.
+        pause(5).await;
         shared.put(&sale).await;
     }
     Ok(())
