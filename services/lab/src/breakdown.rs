@@ -9,11 +9,13 @@ use crate::report::Report;
 
 const VISITORS: usize = 1_000;
 const INSTANCES: usize = 8;
+/// Long enough for every visitor to arrive meanwhile, also on a busy machine.
+const MAKING_MILLISECONDS: u64 = 200;
 
 pub async fn run() -> Result<Vec<Report>> {
     let bench = Arc::new(Bench::start().await?);
     let setting = format!(
-        "{VISITORS} visitors at once, over {INSTANCES} instances, on a cold page. A way holds with one read."
+        "{VISITORS} visitors at once, over {INSTANCES} instances, on a cold page that takes {MAKING_MILLISECONDS} ms to make. A way holds with one read."
     );
     let mut report = Report::new(setting, &["Postgres reads"]);
     let ways = [
@@ -53,8 +55,7 @@ async fn load(bench: Arc<Bench>, slug: String, with_lock: bool) -> domain::Resul
     if let Ok(_lock) = turn
         && let Some(sale) = bench.read_postgres(&slug).await?
     {
-        // Making a page takes a moment, in which the other visitors arrive.
-        pause(5).await;
+        pause(MAKING_MILLISECONDS).await;
         shared.put(&sale).await;
     }
     Ok(())
