@@ -1,5 +1,4 @@
 use std::num::NonZeroU32;
-
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};

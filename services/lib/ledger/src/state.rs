@@ -3,8 +3,8 @@ use std::collections::HashMap;
 use domain::{Buyer, DateTime, Price, Result, SaleState};
 use topology::{Call, Script};
 
-use crate::stream::RawEntry;
-use crate::{Ledger, Link, MAX_BATCH, ORDERS_PER_READ, Recorded, not_loaded, record, time};
+use crate::stream::{ENTRIES_PER_READ, RawEntry};
+use crate::{Ledger, Link, MAX_BATCH, Recorded, not_loaded, record, time};
 
 static READ: Script = Script::new(include_str!("../lua/read.lua"));
 
@@ -120,7 +120,7 @@ impl Ledger {
     }
 
     pub(crate) fn read_call(&self, start: &str, orders: usize) -> Call<'_> {
-        READ.call(&self.keys).arg((start, orders, ORDERS_PER_READ / MAX_BATCH, orders / MAX_BATCH))
+        READ.call(&self.keys).arg((start, orders, ENTRIES_PER_READ, orders / MAX_BATCH))
     }
 
     pub(crate) async fn read(&self, call: Call<'_>) -> Result<(State, Vec<RawEntry>, Records)> {

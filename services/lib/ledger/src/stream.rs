@@ -7,8 +7,9 @@ use crate::{Ledger, MAX_BATCH, State, record, time};
 
 static TRIM: Script = Script::new(include_str!("../lua/trim.lua"));
 
+pub const ENTRIES_PER_READ: usize = 128;
 /// The most that one read may ask for. It bounds the reader's memory, and Redis's pause.
-pub const ORDERS_PER_READ: usize = 128 * MAX_BATCH;
+pub const ORDERS_PER_READ: usize = ENTRIES_PER_READ * MAX_BATCH;
 
 /// An entry's random name. Stream IDs and counters repeat after a rollback; links don't, so each
 /// entry names the link of the one before it.
