@@ -1,6 +1,5 @@
 use std::fs::{self, DirBuilder};
 use std::io::Write;
-use std::net::TcpListener;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -27,24 +26,4 @@ pub fn secret(path: &Path) -> Result<String> {
         write_private(path, &format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()))?;
     }
     fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))
-}
-
-/// Below the range that the kernel gives to outgoing connections, so that it is still free after
-/// a restart. A Cluster node also takes the port 10,000 above its own.
-pub fn free_port() -> u16 {
-    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..20_000));
-    ports.find(|port| is_free(*port) && is_free(port + 10_000)).expect("the ports repeat for ever")
-}
-
-fn is_free(port: u16) -> bool {
-    TcpListener::bind(("127.0.0.1", port)).is_ok()
-}
-
-/// The same port as last time. One that nobody else has been told of moves if it is taken.
-pub fn port_of(folder: &Path, movable: bool) -> Result<u16> {
-    let path = folder.join("port");
-    let known = fs::read_to_string(&path).ok().and_then(|text| text.parse().ok());
-    let port = known.filter(|port| !movable || is_free(*port)).unwrap_or_else(free_port);
-    fs::write(path, port.to_string())?;
-    Ok(port)
 }

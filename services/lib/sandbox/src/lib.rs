@@ -6,11 +6,13 @@
 //! | `daemon` | one child process |
 //! | `postgres`, `redis` | one server of each kind |
 //! | `sets` | Redis alone, with Sentinels, or as a Cluster |
-//! | `files` | secrets and ports that a data folder remembers |
+//! | `files` | private folders, files and secrets |
+//! | `ports` | a port for each server, the same after a restart |
 //! | `proxy` | a connection that can be cut |
 
 mod daemon;
 mod files;
+mod ports;
 mod postgres;
 mod proxy;
 mod redis;
@@ -19,7 +21,8 @@ mod sets;
 use std::time::{Duration, Instant};
 
 pub use daemon::{Daemon, Signal};
-pub use files::{free_port, private_folder, secret, write_private};
+pub use files::{private_folder, secret, write_private};
+pub use ports::free_port;
 pub use postgres::Postgres;
 pub use proxy::{Flow, Proxy};
 pub use redis::{Host, RedisServer};

@@ -8,7 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use sqlx::{Connection, PgConnection};
 
-use crate::files::{port_of, private_folder, secret};
+use crate::files::{private_folder, secret};
+use crate::ports::port_of;
 use crate::{Daemon, Signal};
 
 pub struct Postgres {

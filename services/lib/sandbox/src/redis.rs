@@ -5,7 +5,8 @@ use redis::aio::MultiplexedConnection;
 use redis::{FromRedisValue, RedisResult};
 
 use crate::Daemon;
-use crate::files::{port_of, private_folder, write_private};
+use crate::files::{private_folder, write_private};
+use crate::ports::port_of;
 
 const SETTINGS: &str = include_str!("../../../../docker/redis.conf");
 const SERVICE_USER: &str = include_str!("../../../../docker/seckill.acl");
