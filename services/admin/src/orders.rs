@@ -1,5 +1,5 @@
 use chrono::{Days, Utc};
-use domain::{DateTime, Error, Order, OrderId, Slug, check_line};
+use domain::{DateTime, Error, Order, OrderId, Slug, check_line, check_time};
 use serde::Deserialize;
 use store::Step;
 use utoipa::ToSchema;
@@ -95,6 +95,7 @@ pub async fn extend(
     order: OrderPath,
     Body(Extension { pay_by }): Body<Extension>,
 ) -> Reply {
+    pay_by.map_or(Ok(()), |time| check_time("pay_by", time))?;
     let now = Utc::now();
     if pay_by.is_some_and(|pay_by| !(now..now + Days::new(366)).contains(&pay_by)) {
         return Err(Error::invalid("pay_by", "must be in the future, and within a year").into());

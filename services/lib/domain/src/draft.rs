@@ -64,13 +64,8 @@ impl NewSale {
         check_range("stock", self.stock, 0..=MAX_STOCK)?;
         check_range("per_buyer_limit", self.per_buyer_limit, 1..=MAX_STOCK)?;
         check_range("pay_within_seconds", self.pay_within_seconds, 1..=MAX_PAY_WITHIN_SECONDS)?;
-        for (field, time) in [("opens_at", self.opens_at), ("closes_at", self.closes_at)] {
-            if time.is_some_and(|time| !(1970..=9999).contains(&time.year())) {
-                return Err(Error::invalid(field, "must be in the years 1970 to 9999"));
-            } else if time.is_some_and(|time| time.nanosecond() >= 1_000_000_000) {
-                return Err(Error::invalid(field, "must not be a leap second"));
-            }
-        }
+        self.opens_at.map_or(Ok(()), |time| check_time("opens_at", time))?;
+        self.closes_at.map_or(Ok(()), |time| check_time("closes_at", time))?;
         match (self.opens_at, self.closes_at) {
             (Some(opens), Some(closes)) if closes <= opens => {
                 Err(Error::invalid("closes_at", "must be after opens_at"))
@@ -130,6 +125,16 @@ pub fn check_web_url(field: &str, text: &str) -> Result<()> {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
         _ => Err(Error::invalid(field, "must be an http:// or https:// URL")),
     }
+}
+
+pub fn check_time(field: &str, time: DateTime) -> Result<()> {
+    if !(1970..=9999).contains(&time.year()) {
+        return Err(Error::invalid(field, "must be in the years 1970 to 9999"));
+    }
+    if time.nanosecond() >= 1_000_000_000 {
+        return Err(Error::invalid(field, "must not be a leap second"));
+    }
+    Ok(())
 }
 
 fn check_text(field: &str, text: &str, most: usize, allowed: &[char]) -> Result<()> {

@@ -17,7 +17,7 @@ mod order;
 mod purchase;
 mod sale;
 
-pub use draft::{MAX_STOCK, NewSale, SalePatch, check_web_url};
+pub use draft::{MAX_STOCK, NewSale, SalePatch, check_time, check_web_url};
 pub use error::{Code, Error, Result};
 pub use names::{Buyer, IdempotencyKey, Slug, check_line};
 pub use order::{Order, OrderId, Placed, Status};

@@ -49,6 +49,10 @@ async fn a_cancel_returns_the_unit_and_the_allowance_on_every_instance() {
 async fn unpaid_orders_expire_across_a_restart_unless_extended() {
     let (stack, mut api) = shop(2, json!({ "pay_within_seconds": 3 }), &[]).await;
     let (a, b) = (api.buy("s", "a").await.id(), api.buy("s", "b").await.id());
+    let leap_second = in_seconds(600).format("%FT23:59:60.5Z").to_string();
+    api.admin_post(&format!("sales/s/orders/{b}/extend"), json!({ "pay_by": leap_second }))
+        .await
+        .is(422);
     api.admin_post(&format!("sales/s/orders/{b}/extend"), json!({ "pay_by": in_seconds(600) }))
         .await
         .is(200);
