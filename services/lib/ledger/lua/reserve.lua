@@ -3,13 +3,13 @@
 -- size, and decides everything before its first write, because a script can't roll back.
 --
 -- KEYS: state, buyers, stream
--- ARGV: bell, sale, link, max_backlog, max_orders, tickets, marker, then one buyer per ticket
+-- ARGV: bell, sale, link, max_backlog, max_orders, "never", tickets, marker, then each one's buyer
 -- Reply: nil when the ledger is not loaded; else the time, the price, the currency, one letter
 --        per purchase, and the time of the original order for each replay.
 local state, buyers, stream = KEYS[1], KEYS[2], KEYS[3]
-local bell, sale, link, tickets = ARGV[1], ARGV[2], ARGV[3], ARGV[6]
+local bell, sale, link, never, tickets = ARGV[1], ARGV[2], ARGV[3], ARGV[6], ARGV[7]
 local max_backlog, max_orders = tonumber(ARGV[4]), tonumber(ARGV[5])
-local MARKER = 7
+local MARKER = 8
 
 -- A ticket is an order's ID and quantity. A buyer's record is the units they hold, then for each
 -- of their orders its ticket, its time and its number in the stream.
@@ -17,7 +17,6 @@ local ID, TICKET, HELD, ORDER = 16, 20, 4, 32
 local ACCEPTED, REPLAYED, KEY_REUSED = 'a', 'r', 'k'
 local ENDED, PAUSED, NOT_OPEN, LIMIT_REACHED, SOLD_OUT = 'e', 'p', 'n', 'l', 's'
 local BACKLOGGED, CHANGING = 'b', 'c'
-local NEVER = '253402300800000'
 local pack, unpack_at, sub, find = struct.pack, struct.unpack, string.sub, string.find
 
 local function not_loaded()
@@ -36,7 +35,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local shut = (closed == '1' or now >= tonumber(closes_at)) and ENDED
   or paused == '1' and PAUSED
-  or opens_at == NEVER and CHANGING
+  or opens_at == never and CHANGING
   or now < tonumber(opens_at) and NOT_OPEN
 
 limit, held, accepted, written = tonumber(limit), tonumber(held), tonumber(accepted), tonumber(written)

@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, Receipt, Result};
 use topology::Script;
 
-use crate::{Ledger, Link, keys, not_loaded, record, time};
+use crate::{Ledger, Link, NEVER, keys, not_loaded, record, time};
 
 /// Keeps one call near a millisecond, and far below the 8,000 values that Lua can unpack.
 pub const MAX_BATCH: usize = 512;
@@ -58,6 +58,7 @@ impl Ledger {
         let call = script.call(&self.keys).arg((keys::BELL, self.sale.0, Link::random().0)).arg((
             max_backlog,
             MAX_ORDERS_PER_BUYER,
+            NEVER,
             tickets,
             keys::MARKER,
         ));
