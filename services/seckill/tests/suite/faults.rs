@@ -1,10 +1,17 @@
 //! Outages in which no data is lost.
 
+use std::pin::pin;
+
+use futures_util::future::join_all;
 use rig::{crowd, eventually, pause};
 use sandbox::{Flow, Proxy};
 use serde_json::json;
+use tokio::task::unconstrained;
+use topology::{Durability, Policy, Redis, Script};
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, shop};
+
+static ECHO: Script = Script::new("return ARGV[1]");
 
 #[tokio::test]
 async fn every_202_survives_killing_the_api_and_redis_under_load() {
@@ -98,6 +105,37 @@ async fn a_reply_that_is_lost_is_a_503_and_its_retry_finds_the_order() {
         }
     }
     panic!("no reply was lost");
+}
+
+#[tokio::test]
+async fn one_dropped_connection_opens_no_breaker_however_many_calls_were_on_it() {
+    let stack = crate::stack().await;
+    let proxy = Proxy::to(stack.redis.servers[0].port).await.unwrap();
+    let url = stack.redis.url_at(proxy.port).parse().unwrap();
+    let redis = Redis::connect(url, Policy::ledger(Durability::None)).await;
+    let keys = ["seckill:echo".into()];
+    let echo = async |n: u8| redis.run::<u8>(&ECHO.call(&keys).arg(n)).await;
+    assert_eq!(echo(7).await.unwrap(), 7);
+
+    proxy.set(Flow::CutAfterWrite);
+    assert!(join_all((0..10).map(echo)).await.iter().all(Result::is_err));
+    proxy.set(Flow::Open);
+    assert!(redis.can_sell());
+}
+
+#[tokio::test]
+async fn a_probe_gets_through_while_every_call_waits_for_a_replica() {
+    let stack = crate::stack().await;
+    let url = stack.redis.url().parse().unwrap();
+    let redis = Redis::connect(url, Policy::ledger(Durability::Replica)).await;
+    let (keys, primary) = (["seckill:echo".into()], redis.primaries().remove(0));
+    let echo = async |n: u16| redis.run::<u16>(&ECHO.call(&keys).arg(n).durable()).await;
+    let mut calls = pin!(unconstrained(join_all((0..500).map(echo))));
+    assert!(futures_util::poll!(&mut calls).is_pending());
+
+    let (calls, probe) = tokio::join!(calls, primary.info(&["server"]));
+    assert!(calls.iter().any(|call| matches!(call, Err(topology::Error::Busy))));
+    probe.unwrap();
 }
 
 #[tokio::test]
