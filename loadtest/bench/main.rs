@@ -8,6 +8,7 @@ mod plot;
 mod shapes;
 mod shop;
 mod stress;
+mod webhooks;
 mod wrk;
 
 macro_rules! benchmarks {
@@ -32,6 +33,7 @@ benchmarks! {
     "overload" => stress::overload,
     "memory" => stress::memory,
     "bulk" => bulk::run,
+    "webhooks" => webhooks::run,
     "pages" => pages::run,
     "start" => stress::start,
 }

@@ -1,6 +1,7 @@
 //! Sends order events at least once, signed as Standard Webhooks. Each receiver has its own task,
 //! which holds no connection to Postgres while it waits for an answer.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -8,14 +9,16 @@ use breaker::Outage;
 use chrono::Utc;
 use domain::Result;
 use foldhash::HashMap;
-use futures_util::future::join_all;
 use serde_json::json;
 use store::{Delivery, Store, Webhook};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::repeat;
+use crate::ROUND;
 
-const AT_ONCE: i64 = 32;
+/// Requests that one writer has under way to one receiver.
+const AT_ONCE: usize = 32;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const LEASE: Duration = Duration::from_secs(30);
 const LOOK_FOR_WEBHOOKS_EVERY: Duration = Duration::from_millis(500);
@@ -36,27 +39,72 @@ pub async fn run(store: Store) {
                 senders.entry(webhook.id).or_insert_with(start);
             }
         }
-        tokio::time::sleep(LOOK_FOR_WEBHOOKS_EVERY).await;
+        sleep(LOOK_FOR_WEBHOOKS_EVERY).await;
     }
 }
 
 async fn serve(store: Store, webhook: Webhook) {
     let client =
         reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    match client.build() {
-        Ok(client) => repeat("sending webhooks", || send_due(&store, &client, &webhook)).await,
-        Err(cause) => tracing::error!(%cause, "webhooks can't be sent"),
+    let client = match client.build() {
+        Ok(client) => client,
+        Err(cause) => return tracing::error!(%cause, "webhooks can't be sent"),
+    };
+    let (webhook, under_way) = (webhook.into(), JoinSet::new());
+    let mut sender = Sender { store, client, webhook, under_way, failed_in_a_row: 0 };
+    let outage = Outage::new("sending webhooks");
+    loop {
+        if outage.observe(sender.step().await) != Some(true) {
+            sleep(ROUND).await;
+        }
     }
 }
 
-async fn send_due(store: &Store, client: &reqwest::Client, webhook: &Webhook) -> Result<u64> {
-    let due = store.db().await?.claim_deliveries(webhook.id, AT_ONCE, LEASE).await?;
-    if due.is_empty() {
-        return Ok(0);
+type Attempt = (Delivery, anyhow::Result<()>);
+
+/// Each answer makes room for another event, so a slow one holds up no other.
+struct Sender {
+    store: Store,
+    client: reqwest::Client,
+    webhook: Arc<Webhook>,
+    under_way: JoinSet<Attempt>,
+    failed_in_a_row: usize,
+}
+
+impl Sender {
+    /// Returns false when it is time for a pause: nothing is due, or the receiver only fails.
+    async fn step(&mut self) -> Result<bool> {
+        self.start_due().await?;
+        let Ok(first) = timeout(ROUND, self.under_way.join_next()).await else { return Ok(true) };
+        let others = std::iter::from_fn(|| self.under_way.try_join_next());
+        let ended: Vec<_> = first.into_iter().chain(others).flatten().collect();
+        if ended.is_empty() {
+            return Ok(false);
+        }
+        for (_, result) in &ended {
+            self.failed_in_a_row = if result.is_ok() { 0 } else { self.failed_in_a_row + 1 };
+        }
+        record(&self.store, ended).await?;
+        Ok(self.failed_in_a_row < AT_ONCE)
     }
-    let results = join_all(due.iter().map(|delivery| send(client, webhook, delivery))).await;
+
+    async fn start_due(&mut self) -> Result<()> {
+        let room = (AT_ONCE - self.under_way.len()) as i64;
+        let mut db = self.store.db().await?;
+        for delivery in db.claim_deliveries(self.webhook.id, room, LEASE).await? {
+            let (client, webhook) = (self.client.clone(), self.webhook.clone());
+            self.under_way.spawn(async move {
+                let result = send(&client, &webhook, &delivery).await;
+                (delivery, result)
+            });
+        }
+        Ok(())
+    }
+}
+
+async fn record(store: &Store, attempts: Vec<Attempt>) -> Result<()> {
     let (mut db, mut sent) = (store.db().await?, Vec::new());
-    for (delivery, result) in due.iter().zip(results) {
+    for (delivery, result) in attempts {
         let outcome = if result.is_ok() { "sent" } else { "failed" };
         metrics::counter!("seckill_webhooks_total", "outcome" => outcome).increment(1);
         match result {
@@ -67,8 +115,7 @@ async fn send_due(store: &Store, client: &reqwest::Client, webhook: &Webhook) ->
             }
         }
     }
-    db.finish_deliveries(&sent).await?;
-    Ok(sent.len() as u64)
+    db.finish_deliveries(&sent).await
 }
 
 async fn send(

@@ -5,12 +5,14 @@ mod api;
 mod edge;
 mod instance;
 mod provider;
+mod receiver;
 mod stack;
 
 pub use api::{ADMIN_TOKEN, Answer, Api, JWT_SECRET, sign, token};
 pub use edge::Nginx;
 pub use instance::{Instance, Ran};
 pub use provider::{Provider, Signer};
+pub use receiver::Receiver;
 pub use stack::{Row, Stack};
 
 use futures_util::{StreamExt, stream};

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::process::Command;
+use std::time::Duration;
 
-use rig::{ADMIN_TOKEN, Answer, Instance, JWT_SECRET, Ran, Stack, crowd, eventually, token};
+use rig::{
+    ADMIN_TOKEN, Answer, Instance, JWT_SECRET, Ran, Receiver, Stack, crowd, eventually, token,
+};
 use sandbox::{Daemon, free_port};
 use serde_json::json;
 
@@ -105,6 +108,22 @@ async fn a_receiver_that_hangs_holds_up_no_order() {
         .collect();
     assert_eq!(stack.written("s", 300).await.len(), ids.len() + 1);
     assert_eq!(stack.number("SELECT count(*) FROM seckill.deliveries").await, 300);
+}
+
+#[tokio::test]
+async fn an_event_that_hangs_holds_up_no_other() {
+    let (stack, api) = shop(101, DEFAULTS, &[]).await;
+    let receiver = Receiver::of(&api, |event| {
+        if event["data"]["buyer"] == "stuck" { Duration::MAX } else { Duration::ZERO }
+    })
+    .await;
+    api.buy("s", "stuck").await.is(202);
+    let waiting =
+        "SELECT count(*) FROM seckill.deliveries WHERE attempts = 1 AND last_error IS NULL";
+    eventually("its event to leave", async || stack.number(waiting).await == 1).await;
+    crowd(100, 10, async |n| api.buy("s", &format!("b{n}")).await.is(202)).await;
+    eventually("the other events", async || receiver.answered() == 100).await;
+    assert_eq!(api.metric(r#"webhooks_total{outcome="failed""#).await, 0.0);
 }
 
 #[tokio::test]
