@@ -85,8 +85,14 @@ async function readMetrics() {
 
 const salePath = () => `/sales/${$("sale").value}`;
 
+async function liveSlugs(after = "") {
+  const { items, next_cursor: next } = await call("GET", `/sales?limit=1000${after}`);
+  const slugs = items.filter((sale) => !sale.archived).map((sale) => sale.slug);
+  return next ? slugs.concat(await liveSlugs(`&cursor=${next}`)) : slugs;
+}
+
 async function listSales(chosen) {
-  const slugs = (await call("GET", "/sales?limit=1000")).items.filter((sale) => !sale.archived).map((sale) => sale.slug);
+  const slugs = await liveSlugs();
   const listed = new Set([...$("sale").options].map((option) => option.value));
   $("sale").append(...[...new Set([...slugs, chosen])].filter((slug) => slug && !listed.has(slug)).map((slug) => new Option(slug)));
   if (chosen) $("sale").value = chosen;

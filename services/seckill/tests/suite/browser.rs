@@ -249,3 +249,17 @@ async fn the_console_runs_a_sale_and_sums_the_instances() {
     browser.sees("#breakers", "open on 2").await;
     browser.close().await;
 }
+
+#[tokio::test]
+async fn the_console_lists_sales_past_the_first_page() {
+    let (stack, api) = shop(1, DEFAULTS, &[]).await;
+    let rows: String = (0..1000).map(|n| format!("before-{n},Sale,1.00,USD,1\n")).collect();
+    let file = stack.folder.path().join("sales.csv");
+    std::fs::write(&file, format!("slug,title,price,currency,stock\n{rows}")).unwrap();
+    api.run(&["sale", "import", file.to_str().unwrap()]).await.ok();
+    let browser = Browser::open(&stack).await;
+    browser.page.goto(&format!("{}/#token={ADMIN_TOKEN}", api.admin_url)).await.unwrap();
+    browser.sees("#verdict", "Balanced").await;
+    assert_eq!(browser.text("#sale option:last-child").await, "s");
+    browser.close().await;
+}
