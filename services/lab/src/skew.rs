@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use redis::cmd;
 use sandbox::{RedisSet, Topology};
 use topology::{Durability, Node, Redis};
@@ -11,16 +11,24 @@ use crate::report::Report;
 
 const FIELDS: usize = 400_000;
 const READS: usize = 6_000;
+/// `DEL` blocks, and on a busy machine for long enough to make a primary or a replica look dead.
+const SETTINGS: [[&str; 2]; 3] = [
+    ["lazyfree-lazy-user-del", "no"],
+    ["cluster-node-timeout", "60000"],
+    ["min-replicas-to-write", "0"],
+];
 
 pub async fn run() -> Result<Vec<Report>> {
     let scratch = Scratch::new()?;
     let set = RedisSet::start(scratch.folder.path(), Topology::Cluster).await?;
     for server in &set.servers {
-        server.ask::<()>(&["CONFIG", "SET", "lazyfree-lazy-user-del", "no"]).await?;
+        for [name, value] in SETTINGS {
+            server.ask::<()>(&["CONFIG", "SET", name, value]).await?;
+        }
     }
     // The default user, since the service's own may not run these commands.
     let redis = client(&set.url().replace("seckill:", ":"), Durability::None).await?;
-    Ok(vec![big_key(&redis).await?, hot_key(&redis).await?])
+    Ok(vec![big_key(&set, &redis).await?, hot_key(&redis).await?])
 }
 
 /// How much one figure of `INFO` grows on each shard during `work`.
@@ -51,7 +59,13 @@ async fn command_figure(node: &Node, command: &str, name: &str) -> Result<f64> {
         .unwrap_or(0.0))
 }
 
-async fn big_key(redis: &Redis) -> Result<Report> {
+/// Past the service's client, which would give up on a command that blocks for long.
+async fn delete_patiently(set: &RedisSet, primary: &Node, command: &[&str]) -> Result<()> {
+    let server = set.servers.iter().find(|server| server.address() == primary.address.to_string());
+    Ok(server.context("the primary is not of this Cluster")?.ask(command).await?)
+}
+
+async fn big_key(set: &RedisSet, redis: &Redis) -> Result<Report> {
     let setting = format!(
         "A hash of {FIELDS} buyers is deleted. A way holds if a command blocks its shard for under 10 ms."
     );
@@ -79,7 +93,7 @@ async fn big_key(redis: &Redis) -> Result<Report> {
         );
         let deleting = async {
             for key in (0..parts).map(key) {
-                redis.primary_of(&key)?.ask::<()>(cmd(delete).arg(&key)).await?;
+                delete_patiently(set, &*redis.primary_of(&key)?, &[delete, &key]).await?;
             }
             Ok(())
         };

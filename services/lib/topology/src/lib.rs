@@ -40,7 +40,7 @@ use watch::Map;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
+    #[error(transparent)]
     Redis(#[from] redis::RedisError),
     #[error("no connection came free in time")]
     Busy,
