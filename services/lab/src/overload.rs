@@ -14,8 +14,9 @@ use crate::bench::{Bench, pause, purchase};
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
 
-/// Two connections and 20 ms of work each: a hundred answers a second.
-const WORK: &str = "SELECT pg_sleep(0.02)";
+/// A hundred answers a second. The work is long enough that a busy machine adds little to it.
+const CONNECTIONS: u32 = 10;
+const WORK: &str = "SELECT pg_sleep(0.1)";
 const SENT_A_SECOND: u32 = 300;
 const SECONDS: u32 = 4;
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -33,10 +34,11 @@ async fn too_many(bench: &Bench) -> Result<Report> {
     for (way, expect, guard) in [
         ("no protection", Fails, None),
         ("a rate limit", Holds, Some((35, 10_000))),
-        ("load shedding (ours has both)", Holds, Some((10_000, 10))),
+        ("load shedding (ours has both)", Holds, Some((10_000, 20))),
     ] {
         let sql = sqlx::postgres::PgPoolOptions::new()
-            .max_connections(2)
+            .min_connections(CONNECTIONS)
+            .max_connections(CONNECTIONS)
             .connect(&bench.postgres.url())
             .await?;
         // As in most services, the work goes on after its client has hung up.
