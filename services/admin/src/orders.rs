@@ -95,7 +95,7 @@ pub async fn extend(
     order: OrderPath,
     Body(Extension { pay_by }): Body<Extension>,
 ) -> Reply {
-    pay_by.map_or(Ok(()), |time| check_time("pay_by", time))?;
+    check_time("pay_by", pay_by)?;
     let now = Utc::now();
     if pay_by.is_some_and(|pay_by| !(now..now + Days::new(366)).contains(&pay_by)) {
         return Err(Error::invalid("pay_by", "must be in the future, and within a year").into());

@@ -64,8 +64,8 @@ impl NewSale {
         check_range("stock", self.stock, 0..=MAX_STOCK)?;
         check_range("per_buyer_limit", self.per_buyer_limit, 1..=MAX_STOCK)?;
         check_range("pay_within_seconds", self.pay_within_seconds, 1..=MAX_PAY_WITHIN_SECONDS)?;
-        self.opens_at.map_or(Ok(()), |time| check_time("opens_at", time))?;
-        self.closes_at.map_or(Ok(()), |time| check_time("closes_at", time))?;
+        check_time("opens_at", self.opens_at)?;
+        check_time("closes_at", self.closes_at)?;
         match (self.opens_at, self.closes_at) {
             (Some(opens), Some(closes)) if closes <= opens => {
                 Err(Error::invalid("closes_at", "must be after opens_at"))
@@ -127,7 +127,8 @@ pub fn check_web_url(field: &str, text: &str) -> Result<()> {
     }
 }
 
-pub fn check_time(field: &str, time: DateTime) -> Result<()> {
+pub fn check_time(field: &str, time: Option<DateTime>) -> Result<()> {
+    let Some(time) = time else { return Ok(()) };
     if !(1970..=9999).contains(&time.year()) {
         return Err(Error::invalid(field, "must be in the years 1970 to 9999"));
     }
