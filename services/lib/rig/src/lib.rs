@@ -27,6 +27,14 @@ pub async fn crowd<T>(count: usize, at_once: usize, job: impl AsyncFn(usize) -> 
     stream::iter(0..count).map(|number| job(number)).buffer_unordered(at_once).collect().await
 }
 
+/// Serves on a loopback port for as long as the runtime lives, and returns its URL.
+async fn serve(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
+}
+
 pub async fn pause(milliseconds: u64) {
     tokio::time::sleep(std::time::Duration::from_millis(milliseconds)).await;
 }

@@ -58,9 +58,7 @@ impl Provider {
                 .map(|keys| axum::Json(json!({ "keys": keys })))
                 .ok_or(StatusCode::BAD_GATEWAY)
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/keys", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(set)).into_future());
+        let url = crate::serve(axum::Router::new().fallback(set)).await + "/keys";
         Self { url, keys }
     }
 

@@ -21,9 +21,7 @@ impl Receiver {
             tokio::time::sleep(delay(&event)).await;
             count.fetch_add(1, Relaxed);
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+        let url = crate::serve(Router::new().fallback(answer)).await;
         api.admin_post("webhooks", json!({ "url": url })).await.is(201);
         Self { answered }
     }
