@@ -12,10 +12,9 @@ use rustix::process::{Pid, kill_process};
 use crate::until;
 
 /// The shell becomes the server, after leaving behind a watchdog that stops it when our end of
-/// its standard input closes. That happens however we die. SIGINT is a clean, quick stop for
-/// Redis and Postgres alike. SIGTERM is for a program that has inherited an ignored SIGINT.
-const TIED_TO_US: &str = r#"exec 3<&0
-( (read -r _ <&3; kill -CONT $$; kill -INT $$; kill -TERM $$) >/dev/null 2>&1 & )
+/// its standard input closes. That happens however we die.
+const TIED_TO_US: &str = r#"signal=$1; shift; exec 3<&0
+( (read -r _ <&3; kill -CONT $$; kill "-$signal" $$) >/dev/null 2>&1 & )
 exec "$@" 3<&- </dev/null"#;
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -24,18 +23,29 @@ pub struct Daemon {
     pub command: Command,
     log: PathBuf,
     child: Option<Child>,
+    /// Only ever this one. Given SIGINT and SIGTERM together, Redis may exit from inside its signal
+    /// handler, and deadlock there.
+    stop_signal: Signal,
 }
 
 impl Daemon {
     pub fn new(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, log: PathBuf) -> Self {
+        Self::stopped_by(Signal::TERM, arguments, log)
+    }
+
+    pub fn stopped_by(
+        stop_signal: Signal,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        log: PathBuf,
+    ) -> Self {
         let mut command = Command::new("sh");
         // In its own group, Ctrl-C reaches it only through us, after the service has drained.
         command
-            .args(["-c", TIED_TO_US, "sh"])
+            .args(["-c", TIED_TO_US, "sh", &stop_signal.as_raw().to_string()])
             .args(arguments)
             .stdin(Stdio::piped())
             .process_group(0);
-        Self { command, log, child: None }
+        Self { command, log, child: None, stop_signal }
     }
 
     /// The log's file lock lasts as long as any process of the server that writes to it. Waits
@@ -46,7 +56,7 @@ impl Daemon {
         until(&format!("the server that writes {} to stop", self.log.display()), async || {
             if stop_at.take_if(|time| *time < Instant::now()).is_some() {
                 let pid = fs::read_to_string(self.log.with_extension("pid")).ok()?.parse().ok()?;
-                kill_process(Pid::from_raw(pid)?, Signal::INT).ok()?;
+                kill_process(Pid::from_raw(pid)?, self.stop_signal).ok()?;
             }
             log.try_lock().ok()
         })
@@ -108,7 +118,6 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        self.signal(Signal::INT);
-        self.stop(Signal::TERM);
+        self.stop(self.stop_signal);
     }
 }

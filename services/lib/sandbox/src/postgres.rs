@@ -89,7 +89,9 @@ impl Postgres {
             fs::rename(folder.join(draft), &data)?;
         }
 
-        let mut daemon = Daemon::new([programs.join("postgres")], folder.with_extension("log"));
+        // After SIGTERM, it would wait for its clients to leave.
+        let (program, log) = (programs.join("postgres"), folder.with_extension("log"));
+        let mut daemon = Daemon::stopped_by(Signal::INT, [program], log);
         daemon.wait_for_leftovers().await?;
         let port = port_of(folder, true)?;
         let command = owner.runs(&mut daemon.command).arg("-D").arg(owner.folder.join("data"));
