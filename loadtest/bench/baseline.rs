@@ -1,5 +1,5 @@
-use rig::{Nginx, Stack};
-use sandbox::RedisServer;
+use harness::{Nginx, Stack};
+use local_servers::RedisServer;
 
 use crate::wrk::{Load, Measured, Requests};
 

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use rig::{eventually, pause};
+use harness::{eventually, pause};
 use serde_json::Value;
 
 use crate::shop::{PLENTY, Shop, megabytes};
@@ -48,7 +48,7 @@ pub async fn run() {
 
         stack.ask_redis(&["UNLINK", &stack.key(slug, "state").await]).await;
         beside_a_buyer(&shop, "other", &format!("rebuild {orders}"), async {
-            drop(api.insist(slug, "next").await.is(202))
+            drop(api.buy_until_answered(slug, "next").await.is(202))
         })
         .await;
     }

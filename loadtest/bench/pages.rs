@@ -1,6 +1,6 @@
 use std::time::Instant;
 
-use rig::{Nginx, eventually};
+use harness::{Nginx, eventually};
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, megabytes};

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
+use harness::{ADMIN_TOKEN, Provider, Signer, crowd};
 use jsonwebtoken::Algorithm;
-use rig::{ADMIN_TOKEN, Provider, Signer, crowd};
-use sandbox::{Flow, Proxy, Topology};
+use local_servers::{Flow, Proxy, Topology};
 use serde_json::{Value, json};
 
 use crate::shop::{PLENTY, Shop, stack};
@@ -36,7 +36,7 @@ pub async fn purchases() {
     drop(shop);
 
     let shop = Shop::start(&[]).await;
-    let receiver = format!("http://127.0.0.1:{}", sandbox::free_port());
+    let receiver = format!("http://127.0.0.1:{}", local_servers::free_port());
     shop.api.admin_post("webhooks", json!({ "url": receiver })).await.is(201);
     shop.rush("a webhook whose receiver is down", LOAD, "").await;
     drop(shop);
@@ -76,7 +76,7 @@ pub async fn other_routes() {
     shop.fill("s", 300_000).await;
     let rows = shop.stack.rows("s").await;
     let token = |buyer: &str| &tokens()[buyer["buyer-".len()..].parse::<usize>().unwrap()];
-    let own = |method: &str, rows: &[rig::Row], path: fn(&str) -> String| {
+    let own = |method: &str, rows: &[harness::Row], path: fn(&str) -> String| {
         Requests::new(rows.iter().map(|row| {
             request(
                 &format!("{method} /api/sales/s/orders{}", path(&row.id)),
@@ -91,7 +91,7 @@ pub async fn other_routes() {
     LOAD.send(url, &own("GET", &rows, |id| format!("/{id}"))).await.print("poll an order");
     LOAD.send(url, &own("GET", &rows, |_| String::new())).await.print("list own orders");
     LOAD.send(url, &own("POST", to_cancel, |id| format!("/{id}/cancel"))).await.print("cancel");
-    let pay = |row: &rig::Row| {
+    let pay = |row: &harness::Row| {
         request(
             &format!("POST /admin/sales/s/orders/{}/pay", row.id),
             ADMIN_TOKEN,

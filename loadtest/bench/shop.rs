@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use rig::{Instance, Stack, eventually};
-use sandbox::{Host, Topology};
+use harness::{Instance, Stack, eventually};
+use local_servers::{Host, Topology};
 use serde_json::{Value, json};
 
 use crate::wrk::{Load, Measured, Requests};
@@ -66,7 +66,7 @@ impl Shop {
         self.api.create(slug, PLENTY, json!({ "pay_within_seconds": 86_400 })).await;
         let (sale, key) =
             (self.stack.sale_id(slug).await, domain::IdempotencyKey::parse("1").unwrap());
-        let ledger = self.stack.books().await.ledger(sale);
+        let ledger = self.stack.stores().await.ledger(sale);
         for first in (0..orders).step_by(500) {
             let purchase = |n| {
                 domain::Purchase::new(

@@ -1,8 +1,8 @@
 use std::net::Ipv4Addr;
 use std::time::Instant;
 
-use rig::{Instance, eventually, pause};
-use sandbox::{Host, Signal};
+use harness::{Instance, eventually, pause};
+use local_servers::{Host, Signal};
 use serde_json::Value;
 
 use crate::shop::{PLENTY, Shop, binary, megabytes};
@@ -36,13 +36,13 @@ pub async fn memory() {
     let shop = Shop::start(&[("TRUSTED_PROXIES", "127.0.0.1"), ("LIMIT_PER_ADDRESS", "")]).await;
     shop.api.create("s", PLENTY, Value::Null).await;
     let used = async || {
-        topology::Info::parse(&shop.stack.redis.servers[0].says(&["INFO", "memory"]).await)
+        redis_client::Info::parse(&shop.stack.redis.servers[0].says(&["INFO", "memory"]).await)
             .number("used_memory")
     };
     let buyer = |n: u32| {
         purchase(
             "s",
-            &rig::token(&format!("buyer-{n}")),
+            &harness::token(&format!("buyer-{n}")),
             1,
             &format!("X-Forwarded-For: {}\r\n", Ipv4Addr::from(n + (10 << 24))),
         )

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rig::{Receiver, pause};
+use harness::{Receiver, pause};
 use serde_json::Value;
 
 use crate::shop::Shop;

@@ -3,7 +3,7 @@ use std::io::{BufWriter, Write};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use rig::Ran;
+use harness::Ran;
 use tempfile::NamedTempFile;
 
 /// More than either side can serve in one run, so that no buyer comes twice.
@@ -11,7 +11,7 @@ pub const BUYERS: usize = 800_000;
 
 pub fn tokens() -> &'static [String] {
     static TOKENS: OnceLock<Vec<String>> = OnceLock::new();
-    TOKENS.get_or_init(|| (0..BUYERS).map(|n| rig::token(&format!("buyer-{n}"))).collect())
+    TOKENS.get_or_init(|| (0..BUYERS).map(|n| harness::token(&format!("buyer-{n}"))).collect())
 }
 
 pub fn request(line: &str, token: &str, headers: &str, body: &str) -> String {

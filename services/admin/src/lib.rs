@@ -24,9 +24,9 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::routing::get;
-use books::{Books, Catalog, Orders};
 use domain::{Code, Error, Result, SaleId};
 use metrics_exporter_prometheus::PrometheusHandle;
+use operations::{Catalog, Orders, Stores};
 use url::Url;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -47,7 +47,7 @@ pub struct Settings {
 }
 
 struct Admin {
-    books: Books,
+    stores: Stores,
     orders: Orders,
     catalog: Arc<Catalog>,
 }
@@ -69,7 +69,7 @@ pub fn metrics_router(settings: &Settings) -> Router {
 }
 
 pub fn router(
-    books: Books,
+    stores: Stores,
     catalog: Arc<Catalog>,
     settings: Settings,
     crowd: Option<Crowd>,
@@ -94,7 +94,7 @@ pub fn router(
         .routes(routes!(webhooks::remove_webhook))
         .routes(routes!(webhooks::list_failures))
         .routes(routes!(webhooks::replay))
-        .with_state(Arc::new(Admin { orders: Orders::new(&books), books, catalog }))
+        .with_state(Arc::new(Admin { orders: Orders::new(&stores), stores, catalog }))
         .split_for_parts();
     let api = api.merge(readings::route(settings.clone(), crowd.is_some()));
     let api = api.merge(crowd.map(Crowd::route).unwrap_or_default());

@@ -1,7 +1,7 @@
 use chrono::{Days, Utc};
+use database::Step;
 use domain::{DateTime, Error, Order, OrderId, Slug, check_line, check_time};
 use serde::Deserialize;
-use store::Step;
 use utoipa::ToSchema;
 use web::{Body, Path, Query, Reply};
 
@@ -19,7 +19,7 @@ pub async fn list_orders(
     Query(paging): Query<Paging>,
 ) -> Reply {
     let (sale, after, rows) = (admin.id_of(&slug)?, paging.after_id()?, paging.rows_to_read()?);
-    let orders = admin.books.store.db().await?.orders_after(sale, after, rows).await?;
+    let orders = admin.stores.database.connection().await?.orders_after(sale, after, rows).await?;
     ok(&paging.page(orders, |order| order.id.to_string())?)
 }
 

@@ -1,6 +1,6 @@
 use axum::http::{HeaderMap, StatusCode};
-use books::Audit;
 use domain::{Error, NewSale, Sale, SalePatch, Slug};
+use operations::Audit;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use web::{Body, Path, Query, Reply};
@@ -12,7 +12,7 @@ use crate::{Shared, ok};
 #[utoipa::path(post, path = "/admin/sales", request_body = NewSale, security(("admin" = [])),
     responses((status = 201, body = Sale, description = "Every instance knows it within a second.")))]
 pub async fn create(admin: Shared, Body(draft): Body<NewSale>) -> Reply {
-    let sale = admin.books.create(&[draft]).await?.remove(0);
+    let sale = admin.stores.create(&[draft]).await?.remove(0);
     admin.catalog.expect(&sale.slug).await;
     Ok(web::json(StatusCode::CREATED, &sale))
 }
@@ -22,9 +22,9 @@ pub async fn create(admin: Shared, Body(draft): Body<NewSale>) -> Reply {
     responses((status = 200, body = Page<Sale>, description = "By slug.")))]
 pub async fn list(admin: Shared, Query(paging): Query<Paging>) -> Reply {
     let sales = admin
-        .books
-        .store
-        .db()
+        .stores
+        .database
+        .connection()
         .await?
         .sales_after(paging.after_slug()?, paging.rows_to_read()?)
         .await?;
@@ -35,14 +35,21 @@ pub async fn list(admin: Shared, Query(paging): Query<Paging>) -> Reply {
 #[utoipa::path(get, path = "/admin/sales/{slug}", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "The sale.")))]
 pub async fn show(admin: Shared, Path(slug): Path<Slug>) -> Reply {
-    ok(&admin.books.store.db().await?.sale(slug.as_str()).await?.ok_or_else(Error::no_such_sale)?)
+    ok(&admin
+        .stores
+        .database
+        .connection()
+        .await?
+        .sale(slug.as_str())
+        .await?
+        .ok_or_else(Error::no_such_sale)?)
 }
 
 /// Edit a sale. Price, currency, buyer limit and opening time are fixed once it has opened.
 #[utoipa::path(patch, path = "/admin/sales/{slug}", params(("slug" = Slug, Path)), request_body = SalePatch,
     security(("admin" = [])), responses((status = 200, body = Sale, description = "The edited sale.")))]
 pub async fn edit(admin: Shared, Path(slug): Path<String>, Body(patch): Body<SalePatch>) -> Reply {
-    ok(&admin.books.edit(admin.id_of(&slug)?, patch).await?)
+    ok(&admin.stores.edit(admin.id_of(&slug)?, patch).await?)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -63,7 +70,7 @@ pub async fn restock(
     Body(body): Body<Restock>,
 ) -> Reply {
     ok(&admin
-        .books
+        .stores
         .restock(admin.id_of(&slug)?, web::idempotency_key(&headers)?, body.units)
         .await?)
 }
@@ -72,28 +79,28 @@ pub async fn restock(
 #[utoipa::path(post, path = "/admin/sales/{slug}/pause", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
 pub async fn pause(admin: Shared, Path(slug): Path<String>) -> Reply {
-    ok(&admin.books.set_paused(admin.id_of(&slug)?, true).await?)
+    ok(&admin.stores.set_paused(admin.id_of(&slug)?, true).await?)
 }
 
 /// Sell again after a pause.
 #[utoipa::path(post, path = "/admin/sales/{slug}/resume", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
 pub async fn resume(admin: Shared, Path(slug): Path<String>) -> Reply {
-    ok(&admin.books.set_paused(admin.id_of(&slug)?, false).await?)
+    ok(&admin.stores.set_paused(admin.id_of(&slug)?, false).await?)
 }
 
 /// Stop selling for good. Unpaid orders can still be paid.
 #[utoipa::path(post, path = "/admin/sales/{slug}/close", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
 pub async fn close(admin: Shared, Path(slug): Path<String>) -> Reply {
-    ok(&admin.books.close(admin.id_of(&slug)?).await?)
+    ok(&admin.stores.close(admin.id_of(&slug)?).await?)
 }
 
 /// Have a writer rebuild the ledger, after copying to Postgres any order that only Redis knows.
 #[utoipa::path(post, path = "/admin/sales/{slug}/recover", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 202, body = Sale, description = "A sale that was stopped comes back paused.")))]
 pub async fn recover(admin: Shared, Path(slug): Path<String>) -> Reply {
-    let mut db = admin.books.store.db().await?;
+    let mut db = admin.stores.database.connection().await?;
     db.ask_for_recovery(admin.id_of(&slug)?).await?;
     Ok(web::json(StatusCode::ACCEPTED, &db.sale(&slug).await?))
 }
@@ -111,5 +118,9 @@ pub struct Depth {
     security(("admin" = [])), responses((status = 200, body = Audit, description = "The books, balanced or not.")))]
 pub async fn audit(admin: Shared, Path(slug): Path<String>, Query(depth): Query<Depth>) -> Reply {
     let sale = admin.id_of(&slug)?;
-    ok(&if depth.quick { admin.books.balance(sale).await } else { admin.books.audit(sale).await }?)
+    ok(&if depth.quick {
+        admin.stores.balance(sale).await
+    } else {
+        admin.stores.audit(sale).await
+    }?)
 }

@@ -1,8 +1,8 @@
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use database::{Connection, Delivery, Webhook};
 use domain::{Code, Error, Result, check_web_url};
 use serde::{Deserialize, Serialize};
-use store::{Db, Delivery, Webhook};
 use utoipa::ToSchema;
 use uuid::Uuid;
 use web::{Body, Path, Query, Reply};
@@ -24,7 +24,7 @@ pub struct NewWebhook {
     responses((status = 201, body = Webhook, description = "A known URL keeps its secret.")))]
 pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhook>) -> Reply {
     check_web_url("url", &url)?;
-    let mut db = admin.books.store.db().await?;
+    let mut db = admin.stores.database.connection().await?;
     if db.webhooks().await?.iter().filter(|webhook| webhook.url != url).count() >= MAX_WEBHOOKS {
         return Err(
             Error::invalid("url", format!("would be more than {MAX_WEBHOOKS} webhooks")).into()
@@ -39,14 +39,17 @@ pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhoo
 #[utoipa::path(get, path = "/admin/webhooks", security(("admin" = [])),
     responses((status = 200, body = Page<Webhook>, description = "All on one page.")))]
 pub async fn list_webhooks(admin: Shared) -> Reply {
-    ok(&Page { items: admin.books.store.db().await?.webhooks().await?, next_cursor: None })
+    ok(&Page {
+        items: admin.stores.database.connection().await?.webhooks().await?,
+        next_cursor: None,
+    })
 }
 
 /// Remove a webhook, and the events that wait for it.
 #[utoipa::path(delete, path = "/admin/webhooks/{id}", params(("id" = Uuid, Path)), security(("admin" = [])),
     responses((status = 200, body = Webhook, description = "What was removed.")))]
 pub async fn remove_webhook(admin: Shared, Path(id): Path<Uuid>) -> Reply {
-    let mut db = admin.books.store.db().await?.patient();
+    let mut db = admin.stores.database.connection().await?.with_long_timeout();
     let webhook = find(&mut db, id).await?;
     db.remove_webhook(id).await?;
     ok(&webhook)
@@ -60,7 +63,7 @@ pub async fn list_failures(
     Path(id): Path<Uuid>,
     Query(paging): Query<Paging>,
 ) -> Reply {
-    let mut db = admin.books.store.db().await?.patient();
+    let mut db = admin.stores.database.connection().await?.with_long_timeout();
     find(&mut db, id).await?;
     let failures = db.failed_deliveries(id, paging.after_id()?, paging.rows_to_read()?).await?;
     ok(&paging.page(failures, |delivery| delivery.id.to_string())?)
@@ -75,12 +78,12 @@ struct Replayed {
 #[utoipa::path(post, path = "/admin/webhooks/{id}/replay", params(("id" = Uuid, Path)), security(("admin" = [])),
     responses((status = 200, body = Replayed, description = "How many.")))]
 pub async fn replay(admin: Shared, Path(id): Path<Uuid>) -> Reply {
-    let mut db = admin.books.store.db().await?.patient();
+    let mut db = admin.stores.database.connection().await?.with_long_timeout();
     find(&mut db, id).await?;
     ok(&Replayed { replayed: db.replay_deliveries(id).await? })
 }
 
-async fn find(db: &mut Db, id: Uuid) -> Result<Webhook> {
+async fn find(db: &mut Connection, id: Uuid) -> Result<Webhook> {
     let webhook = db.webhooks().await?.into_iter().find(|webhook| webhook.id == id);
     webhook.ok_or(Error::new(Code::NotFound, "No webhook has this ID."))
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use domain::{Listing, Result};
+use database::{Database, SaleSubscriber};
+use domain::{CatalogEntry, Result};
 use parking_lot::RwLock;
-use store::{Follower, Store};
 use web::Asset;
 
 use crate::cache::Flights;
@@ -13,7 +13,7 @@ const SALES_SHOWN: i64 = 60;
 
 /// The list of sales, rendered again only after one of them has changed.
 pub struct Front {
-    store: Store,
+    database: Database,
     storefront: Arc<Storefront>,
     changes: AtomicU64,
     /// With the number of changes that it includes.
@@ -22,9 +22,9 @@ pub struct Front {
 }
 
 impl Front {
-    pub fn new(store: Store, storefront: Arc<Storefront>) -> Arc<Self> {
+    pub fn new(database: Database, storefront: Arc<Storefront>) -> Arc<Self> {
         Arc::new(Self {
-            store,
+            database,
             storefront,
             changes: 0.into(),
             rendered: None.into(),
@@ -45,19 +45,19 @@ impl Front {
 
     async fn render(self: Arc<Self>) -> Result<Arc<Asset>> {
         let changes = self.changes.load(SeqCst);
-        let sales = self.store.db().await?.current_sales(SALES_SHOWN).await?;
+        let sales = self.database.connection().await?.current_sales(SALES_SHOWN).await?;
         let page = Arc::new(self.storefront.front(&sales));
         *self.rendered.write() = Some((changes, page.clone()));
         Ok(page)
     }
 }
 
-impl Follower for Front {
-    fn changed(&self, _: &Listing) {
+impl SaleSubscriber for Front {
+    fn changed(&self, _: &CatalogEntry) {
         self.changes.fetch_add(1, SeqCst);
     }
 
-    fn reloaded(&self, _: &[Listing]) {
+    fn reloaded(&self, _: &[CatalogEntry]) {
         self.changes.fetch_add(1, SeqCst);
     }
 }

@@ -8,9 +8,9 @@
 //! | `front` | the list of sales |
 //! | `status` | the one small document that changes |
 
-mod art;
 pub mod cache;
 mod front;
+mod placeholder;
 mod render;
 mod routes;
 mod status;
@@ -18,9 +18,9 @@ mod status;
 use std::sync::Arc;
 
 use axum::Router;
-use books::Books;
-use store::Follower;
-use topology::Redis;
+use database::SaleSubscriber;
+use operations::Stores;
+use redis_client::Redis;
 use url::Url;
 use utoipa::openapi::OpenApi;
 
@@ -49,7 +49,7 @@ pub struct Pages {
 impl Pages {
     /// `lock_nodes` are independent servers. With more than one, the lock is a Redlock.
     pub fn new(
-        books: Books,
+        stores: Stores,
         shared: Redis,
         lock_nodes: Vec<Redis>,
         settings: Settings,
@@ -58,19 +58,19 @@ impl Pages {
         let storefront = Arc::new(Storefront::new(settings));
         Arc::new(Self {
             cache: Cache::new(
-                books.store.clone(),
+                stores.database.clone(),
                 shared,
                 Locks::new(lock_nodes),
                 storefront.clone(),
                 memory_bytes,
             ),
-            front: Front::new(books.store, storefront.clone()),
-            statuses: Statuses::new(books.redis),
+            front: Front::new(stores.database, storefront.clone()),
+            statuses: Statuses::new(stores.redis),
             storefront,
         })
     }
 
-    pub fn followers(&self) -> [Arc<dyn Follower>; 2] {
+    pub fn subscribers(&self) -> [Arc<dyn SaleSubscriber>; 2] {
         [self.cache.clone(), self.front.clone()]
     }
 

@@ -6,7 +6,7 @@ use domain::{Sale, money};
 use maud::{DOCTYPE, Markup, html};
 use web::{Asset, Bundle, Lifetime};
 
-use crate::{Settings, art};
+use crate::{Settings, placeholder};
 
 const FILES: [(&str, &str); 5] = [
     ("shop.css", include_str!("../assets/shop.css")),
@@ -144,7 +144,7 @@ fn picture(sale: &Sale) -> Markup {
     html! {
         figure {
             @if let Some(url) = &sale.image_url { img src=(url) alt="" referrerpolicy="no-referrer"; }
-            @else { (art::parcel(sale.slug.as_str())) }
+            @else { (placeholder::parcel(sale.slug.as_str())) }
         }
     }
 }

@@ -5,8 +5,8 @@ use bytes::Bytes;
 use domain::{DateTime, Result, Sale, SaleId, SaleState};
 use ledger::Ledger;
 use moka::sync::Cache;
+use redis_client::Redis;
 use serde::Serialize;
-use topology::Redis;
 use utoipa::ToSchema;
 
 use crate::cache::Flights;

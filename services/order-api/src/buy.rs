@@ -3,7 +3,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
-use domain::{Listing, Order, Outcome, Placed, Purchase, Result};
+use domain::{CatalogEntry, Order, Outcome, Placed, Purchase, Result};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use web::{Body, Path, Reply};
@@ -52,7 +52,7 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
 
 /// Everything that can be refused without the ledger. The request is freed before the wait for
 /// it, which lets the connection reuse its buffer.
-async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<Listing>, Purchase)> {
+async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<CatalogEntry>, Purchase)> {
     let (head, body) = request.into_parts();
     let buyer = api.admit_buyer(&head.headers).await?;
     let key = web::idempotency_key(&head.headers)?;
@@ -63,7 +63,7 @@ async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<Listing
 }
 
 /// An archived sale has no ledger, but its winners may still retry.
-async fn replay_archived(api: &Api, sale: &Listing, purchase: &Purchase) -> Result<Order> {
+async fn replay_archived(api: &Api, sale: &CatalogEntry, purchase: &Purchase) -> Result<Order> {
     let refusal = match api.orders.row(sale.id, purchase.id).await? {
         Some(order) if order.quantity == purchase.quantity => return Ok(order),
         Some(_) => Outcome::KeyReused,

@@ -7,9 +7,9 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
+use database::Step;
 use domain::{Buyer, Error, OrderId};
 use serde_json::json;
-use store::Step;
 use web::{Path, Reply, TokenSettings};
 
 use crate::Api;

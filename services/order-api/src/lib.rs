@@ -18,8 +18,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
-use books::{Books, Catalog, Orders};
 use domain::{Buyer, Result};
+use operations::{Catalog, Orders, Stores};
 use tower_http::cors::CorsLayer;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
@@ -73,7 +73,7 @@ pub fn openapi() -> OpenApi {
 }
 
 pub fn router(
-    books: Books,
+    stores: Stores,
     catalog: Arc<Catalog>,
     admission: &Arc<Admission>,
     settings: Settings,
@@ -81,13 +81,13 @@ pub fn router(
     let api = Arc::new(Api {
         // No sale gets more than half of the places, so a hot one can't starve another.
         reserver: reserver(
-            books.redis.clone(),
+            stores.redis.clone(),
             settings.max_in_flight.div_ceil(2),
             settings.max_backlog,
         ),
         tokens: Tokens::new(&settings.tokens),
         per_buyer: RateLimit::new(settings.per_buyer, "This buyer sends too many requests."),
-        orders: Orders::new(&books),
+        orders: Orders::new(&stores),
         catalog,
     });
     let mut look_ups = Router::from(look_ups());

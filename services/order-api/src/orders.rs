@@ -2,9 +2,9 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use database::Step;
 use domain::{Order, OrderId, Slug};
 use serde::Serialize;
-use store::Step;
 use utoipa::ToSchema;
 use web::{Path, Reply};
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use batch::{Batcher, Limits};
 use domain::{Outcome, Purchase, SaleId};
 use ledger::{Ledger, MAX_BATCH};
-use topology::Redis;
+use redis_client::Redis;
 
 /// With several under way, a buyer who arrives during one sync shares the very next one.
 const CALLS: usize = 4;

@@ -1,19 +1,19 @@
 use std::time::Duration;
 
-use books::Books;
 use domain::{Result, SaleId};
 use ledger::{Link, Phase};
+use operations::Stores;
 
 /// Takes each finished sale one stage further, and returns how many left Redis. Archiving and
 /// unlinking are separate rounds, so instances hear of the first before the second happens.
-pub async fn archive(books: &Books, closed_for: Duration) -> Result<u64> {
-    let mut db = books.store.db().await?;
+pub async fn archive(stores: &Stores, closed_for: Duration) -> Result<u64> {
+    let mut db = stores.database.connection().await?;
     db.close_ended_sales().await?;
     let sales = db.settled_sales(closed_for).await?;
     drop(db);
     let (mut unlinked, mut failure) = (0, Ok(()));
     for sale in sales {
-        match retire(books, sale).await {
+        match retire(stores, sale).await {
             Ok(gone) => unlinked += u64::from(gone),
             // One shard's trouble must not keep the others' sales.
             Err(error) => failure = Err(error),
@@ -22,8 +22,8 @@ pub async fn archive(books: &Books, closed_for: Duration) -> Result<u64> {
     failure.map(|()| unlinked)
 }
 
-async fn retire(books: &Books, sale: SaleId) -> Result<bool> {
-    let (ledger, mut db) = (books.ledger(sale), books.store.begin().await?);
+async fn retire(stores: &Stores, sale: SaleId) -> Result<bool> {
+    let (ledger, mut db) = (stores.ledger(sale), stores.database.begin().await?);
     let Some(cursor) = db.try_lock_cursor(sale).await? else { return Ok(false) };
     let standing = db.standing(sale).await?;
     if standing.archived {

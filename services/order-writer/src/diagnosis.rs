@@ -1,11 +1,11 @@
 //! Tells lost data from a store that is merely slow or down. An error never gets here, so a
 //! timeout is never taken for a loss.
 
+use database::{Cursor, SaleTotals};
 use ledger::{Batch, Entry, Link, Phase, State};
-use store::{Cursor, Standing};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Trouble {
+pub enum Mismatch {
     /// Redis forgot something. Postgres knows enough to rebuild the ledger.
     Lost(&'static str),
     /// Postgres forgot something. Only a person can say what is true.
@@ -16,10 +16,10 @@ pub enum Trouble {
 }
 
 /// Whether a step would find nothing to write, trim, mend or stop.
-pub fn is_at_rest(cursor: &Cursor, sale: &Standing, state: &State) -> bool {
+pub fn is_at_rest(cursor: &Cursor, sale: &SaleTotals, state: &State) -> bool {
     match check(cursor, sale, state, Vec::new()) {
         Ok(_) => (state.backlog(), state.entries) == (0, 0) && !state.prepared,
-        Err(Trouble::Stopped) => state.phase != Phase::Open,
+        Err(Mismatch::Stopped) => state.phase != Phase::Open,
         Err(_) => false,
     }
 }
@@ -27,15 +27,15 @@ pub fn is_at_rest(cursor: &Cursor, sale: &Standing, state: &State) -> bool {
 /// Returns the entries' batches, if they continue exactly where Postgres left off.
 pub fn check(
     cursor: &Cursor,
-    sale: &Standing,
+    sale: &SaleTotals,
     state: &State,
     entries: Vec<Entry>,
-) -> Result<Vec<Batch>, Trouble> {
-    use Trouble::{Lost, Restored};
+) -> Result<Vec<Batch>, Mismatch> {
+    use Mismatch::{Lost, Restored};
     let same_epoch = state.epoch == cursor.epoch;
     let troubles = [
-        (cursor.recovering, Trouble::Recovering),
-        (cursor.stopped.is_some(), Trouble::Stopped),
+        (cursor.recovering, Mismatch::Recovering),
+        (cursor.stopped.is_some(), Mismatch::Stopped),
         (state.epoch > cursor.epoch, Restored("Postgres has forgotten a rebuild")),
         (same_epoch && state.written > cursor.written, Restored("Postgres has forgotten orders")),
         (

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Batcher, Limits};
-use books::Books;
 use breaker::Outage;
+use database::{Cursor, SaleTotals};
 use domain::{Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
-use ledger::Bell;
+use ledger::WakeChannel;
+use operations::Stores;
 use parking_lot::Mutex;
-use store::{Cursor, Standing};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
@@ -29,26 +29,27 @@ const SALES_PER_SWEEP: i64 = 100;
 const BEFORE_EVERY_SALE: SaleId = SaleId(i64::MIN);
 
 struct Dispatcher {
-    books: Books,
+    stores: Stores,
     /// The sales that have a task, and whether they called again since its last step began.
     awake: Mutex<HashMap<SaleId, bool>>,
     turns: Arc<Semaphore>,
     together: Arc<Batcher<(), SaleId, Progress>>,
 }
 
-pub async fn run(books: Books) {
+pub async fn run(stores: Stores) {
     let turns = Arc::new(Semaphore::new(STEPS_AT_ONCE));
-    let shared = (books.clone(), turns.clone());
+    let shared = (stores.clone(), turns.clone());
     let together = Batcher::new(SALES_PER_STEP, move |(), sales: Vec<_>| {
-        let (books, turns) = shared.clone();
+        let (stores, turns) = shared.clone();
         async move {
             let _turn = turns.acquire().await;
-            Ok(write_together(&books, &sales).await)
+            Ok(write_together(&stores, &sales).await)
         }
     });
-    let dispatcher = Arc::new(Dispatcher { books, awake: Mutex::default(), turns, together });
+    let dispatcher = Arc::new(Dispatcher { stores, awake: Mutex::default(), turns, together });
     let watch_outbox = repeat("reading the outbox", || async {
-        let sales = dispatcher.books.store.db().await?.sales_with_undelivered_changes().await?;
+        let sales =
+            dispatcher.stores.database.connection().await?.sales_with_undelivered_changes().await?;
         sales.into_iter().for_each(|sale| dispatcher.wake(sale));
         Ok(0)
     });
@@ -58,7 +59,7 @@ pub async fn run(books: Books) {
 impl Dispatcher {
     async fn listen(self: &Arc<Self>) {
         loop {
-            if let Ok(mut bell) = Bell::listen(&self.books.redis).await {
+            if let Ok(mut bell) = WakeChannel::listen(&self.stores.redis).await {
                 let catch_up = tokio::spawn(self.clone().sweep_all());
                 while let Some(sale) = bell.next().await {
                     self.wake(sale);
@@ -88,7 +89,7 @@ impl Dispatcher {
 
     /// Looks at the next few ledgers. Returns the last, unless no more follow.
     async fn sweep(self: &Arc<Self>, after: SaleId) -> Result<Option<SaleId>> {
-        let mut db = self.books.store.db().await?;
+        let mut db = self.stores.database.connection().await?;
         let cursors = db.cursors_after(after, SALES_PER_SWEEP).await?;
         let sales: Vec<_> = cursors.iter().map(|cursor| cursor.sale).collect();
         let standings = db.standings(&sales).await?;
@@ -99,8 +100,8 @@ impl Dispatcher {
         Ok(sales.get(SALES_PER_SWEEP as usize - 1).copied())
     }
 
-    async fn look_at(self: &Arc<Self>, cursor: &Cursor, sale: &Standing) {
-        if let Ok(state) = self.books.ledger(sale.id).state().await
+    async fn look_at(self: &Arc<Self>, cursor: &Cursor, sale: &SaleTotals) {
+        if let Ok(state) = self.stores.ledger(sale.id).state().await
             && !diagnosis::is_at_rest(cursor, sale, &state)
         {
             self.wake(sale.id);
@@ -109,7 +110,7 @@ impl Dispatcher {
 
     fn wake(self: &Arc<Self>, sale: SaleId) {
         if self.awake.lock().insert(sale, true).is_none() {
-            tokio::spawn(self.clone().tend(sale));
+            tokio::spawn(self.clone().process_sale(sale));
         }
     }
 
@@ -117,14 +118,14 @@ impl Dispatcher {
         (LINGER + LINGER_PER_BUSY_SALE * self.awake.lock().len() as u32).min(LONGEST_LINGER)
     }
 
-    async fn tend(self: Arc<Self>, sale: SaleId) {
+    async fn process_sale(self: Arc<Self>, sale: SaleId) {
         static OUTAGE: Outage = Outage::new("writing orders");
         let (mut alone, mut failing) = (false, false);
         loop {
             self.awake.lock().insert(sale, false);
             let progress = if alone {
                 let _turn = self.turns.acquire().await;
-                write(&self.books, sale).await
+                write(&self.stores, sale).await
             } else {
                 self.together.submit((), sale).await
             };

@@ -22,9 +22,9 @@ mod writer;
 
 use std::time::Duration;
 
-use books::Books;
 use breaker::Outage;
 use domain::Result;
+use operations::Stores;
 
 pub use archiver::archive;
 pub use expirer::expire;
@@ -34,12 +34,12 @@ pub use writer::{Progress, write, write_together};
 pub const CONNECTIONS: u32 = 8;
 const ROUND: Duration = Duration::from_millis(200);
 
-pub async fn run(books: Books, archive_after: Duration) {
+pub async fn run(stores: Stores, archive_after: Duration) {
     tokio::join!(
-        dispatcher::run(books.clone()),
-        repeat("expiring orders", || expire(&books)),
-        repeat("archiving sales", || archive(&books, archive_after)),
-        webhooks::run(books.store.clone()),
+        dispatcher::run(stores.clone()),
+        repeat("expiring orders", || expire(&stores)),
+        repeat("archiving sales", || archive(&stores, archive_after)),
+        webhooks::run(stores.database.clone()),
     );
 }
 

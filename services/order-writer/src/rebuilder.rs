@@ -3,37 +3,42 @@
 
 use std::collections::BTreeMap;
 
-use books::Books;
+use database::{Connection, Cursor, StoredOrder};
 use domain::{Result, SaleId};
 use ledger::{Account, Ledger, Link};
-use store::{Cursor, Db, Holding};
+use operations::Stores;
 use uuid::Uuid;
 
 use crate::Progress;
-use crate::diagnosis::Trouble;
+use crate::diagnosis::Mismatch;
 use crate::salvage::Salvage;
 
 const ROWS_PER_READ: i64 = 20_000;
 /// One call holds Redis for about a millisecond, so other sales go on.
 const ACCOUNTS_PER_CALL: usize = 1_000;
 
-pub async fn rebuild(books: &Books, sale: SaleId, trouble: Trouble) -> Result<Progress> {
-    let mut db = books.store.begin().await?;
+pub async fn rebuild(stores: &Stores, sale: SaleId, trouble: Mismatch) -> Result<Progress> {
+    let mut db = stores.database.begin().await?;
     match db.try_lock_cursor(sale).await? {
-        Some(cursor) => handle(books, db, cursor, trouble).await,
+        Some(cursor) => handle(stores, db, cursor, trouble).await,
         None => Ok(Progress::Busy),
     }
 }
 
 /// `db` holds the cursor's lock.
-pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> Result<Progress> {
-    let (ledger, mut db) = (books.ledger(cursor.sale), db.patient());
+pub async fn handle(
+    stores: &Stores,
+    db: Connection,
+    cursor: Cursor,
+    trouble: Mismatch,
+) -> Result<Progress> {
+    let (ledger, mut db) = (stores.ledger(cursor.sale), db.with_long_timeout());
     let slug = db.standing(cursor.sale).await?.slug;
     let reason = match trouble {
-        Trouble::Lost(reason) => reason,
-        Trouble::Recovering => "the operator asked",
-        Trouble::Stopped => return ledger.freeze(i64::MAX).await.map(|_| Progress::Idle),
-        Trouble::Restored(reason) => {
+        Mismatch::Lost(reason) => reason,
+        Mismatch::Recovering => "the operator asked",
+        Mismatch::Stopped => return ledger.freeze(i64::MAX).await.map(|_| Progress::Idle),
+        Mismatch::Restored(reason) => {
             ledger.freeze(i64::MAX).await?;
             let stopped =
                 format!("{reason}; see the runbook, then run `seckill sale recover {slug}`");
@@ -58,7 +63,7 @@ pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> 
     db.commit().await?;
     drop(db);
 
-    if load(books, &ledger, &cursor, salvaged).await? {
+    if load(stores, &ledger, &cursor, salvaged).await? {
         metrics::counter!("seckill_rebuilds_total").increment(1);
         tracing::warn!(sale = slug, reason, epoch, "the ledger was rebuilt from Postgres");
     }
@@ -67,13 +72,13 @@ pub async fn handle(books: &Books, db: Db, cursor: Cursor, trouble: Trouble) -> 
 
 /// Returns false when another rebuild has taken over.
 async fn load(
-    books: &Books,
+    stores: &Stores,
     ledger: &Ledger,
     cursor: &Cursor,
     salvaged: Option<Link>,
 ) -> Result<bool> {
     let (sale, epoch) = (cursor.sale, cursor.epoch);
-    let mut db = books.store.snapshot().await?;
+    let mut db = stores.database.snapshot().await?;
     if db.try_lock_cursor(sale).await?.is_none_or(|locked| locked.epoch != epoch)
         || !ledger.begin(epoch, salvaged, Link(cursor.link)).await?
     {
@@ -85,7 +90,7 @@ async fn load(
         let last = page.last().map(|holding| holding.order.id);
         // The last buyer of a page may have more orders on the next.
         let all = unfinished.into_iter().chain(page);
-        let finished: Vec<Holding>;
+        let finished: Vec<StoredOrder>;
         (unfinished, finished) =
             all.partition(|one| last.is_some_and(|id| id.shares_range(one.order.id)));
         for accounts in accounts(finished).chunks(ACCOUNTS_PER_CALL) {
@@ -103,7 +108,7 @@ async fn load(
     Ok(opened)
 }
 
-fn accounts(holdings: Vec<Holding>) -> Vec<Account> {
+fn accounts(holdings: Vec<StoredOrder>) -> Vec<Account> {
     let mut accounts = BTreeMap::new();
     for holding in holdings {
         let account = accounts.entry(holding.order.buyer.clone());

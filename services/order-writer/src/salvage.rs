@@ -1,21 +1,21 @@
 //! Takes what it can from a ledger that is no longer trusted. Every check that the ledger made
 //! is made again, against Postgres.
 
+use database::{Connection, Cursor, SaleTotals, Unpaid};
 use domain::{Buyer, OrderId, Placed, Result, SaleId, Status};
 use foldhash::{HashMap, HashSet};
 use ledger::{Account, Ledger, ORDERS_PER_READ};
-use store::{Cursor, Db, Standing, Unpaid};
 
 pub struct Salvage<'a> {
-    db: &'a mut Db,
+    db: &'a mut Connection,
     sale: SaleId,
-    standing: Standing,
+    standing: SaleTotals,
     units: i64,
 }
 
 impl Salvage<'_> {
     /// Writes each order that Postgres lacks, as unpaid or as rejected. Returns the unpaid units.
-    pub async fn run(db: &mut Db, ledger: &Ledger, cursor: &Cursor) -> Result<i64> {
+    pub async fn run(db: &mut Connection, ledger: &Ledger, cursor: &Cursor) -> Result<i64> {
         db.lock_sale(cursor.sale).await?;
         let standing = db.standing(cursor.sale).await?;
         let mut salvage = Salvage { db, sale: cursor.sale, standing, units: 0 };
@@ -90,7 +90,7 @@ impl Salvage<'_> {
             known.insert(holding.order.id);
             *held.entry(holding.order.buyer.clone()).or_default() += holding.units();
         }
-        let Standing { terms, unpaid, paid, pay_by, .. } = &self.standing;
+        let SaleTotals { terms, unpaid, paid, pay_by, .. } = &self.standing;
         let mut kept = Vec::new();
         for order in orders.into_iter().filter(|order| known.insert(order.id)) {
             let (holding, quantity) =

@@ -7,10 +7,10 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use breaker::Outage;
 use chrono::Utc;
+use database::{Database, Delivery, Webhook};
 use domain::Result;
 use foldhash::HashMap;
 use serde_json::json;
-use store::{Delivery, Store, Webhook};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -28,14 +28,17 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(6 * 3600))
     .with_max_times(15);
 
-pub async fn run(store: Store) {
+pub async fn run(database: Database) {
     let (outage, mut senders) = (Outage::new("listing webhooks"), HashMap::default());
     loop {
-        if let Some(webhooks) = outage.observe(async { store.db().await?.webhooks().await }.await) {
+        if let Some(webhooks) =
+            outage.observe(async { database.connection().await?.webhooks().await }.await)
+        {
             senders.retain(|id, _| webhooks.iter().any(|webhook| webhook.id == *id));
             for webhook in webhooks {
-                let start =
-                    || AbortOnDropHandle::new(tokio::spawn(serve(store.clone(), webhook.clone())));
+                let start = || {
+                    AbortOnDropHandle::new(tokio::spawn(serve(database.clone(), webhook.clone())))
+                };
                 senders.entry(webhook.id).or_insert_with(start);
             }
         }
@@ -43,7 +46,7 @@ pub async fn run(store: Store) {
     }
 }
 
-async fn serve(store: Store, webhook: Webhook) {
+async fn serve(database: Database, webhook: Webhook) {
     let client =
         reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
     let client = match client.build() {
@@ -51,7 +54,7 @@ async fn serve(store: Store, webhook: Webhook) {
         Err(cause) => return tracing::error!(%cause, "webhooks can't be sent"),
     };
     let (webhook, under_way) = (webhook.into(), JoinSet::new());
-    let mut sender = Sender { store, client, webhook, under_way, failed_in_a_row: 0 };
+    let mut sender = Sender { database, client, webhook, under_way, failed_in_a_row: 0 };
     let outage = Outage::new("sending webhooks");
     loop {
         if outage.observe(sender.step().await) != Some(true) {
@@ -64,7 +67,7 @@ type Attempt = (Delivery, anyhow::Result<()>);
 
 /// Each answer makes room for another event, so a slow one holds up no other.
 struct Sender {
-    store: Store,
+    database: Database,
     client: reqwest::Client,
     webhook: Arc<Webhook>,
     under_way: JoinSet<Attempt>,
@@ -84,13 +87,13 @@ impl Sender {
         for (_, result) in &ended {
             self.failed_in_a_row = if result.is_ok() { 0 } else { self.failed_in_a_row + 1 };
         }
-        record(&self.store, ended).await?;
+        record(&self.database, ended).await?;
         Ok(self.failed_in_a_row < AT_ONCE)
     }
 
     async fn start_due(&mut self) -> Result<()> {
         let room = (AT_ONCE - self.under_way.len()) as i64;
-        let mut db = self.store.db().await?;
+        let mut db = self.database.connection().await?;
         for delivery in db.claim_deliveries(self.webhook.id, room, LEASE).await? {
             let (client, webhook) = (self.client.clone(), self.webhook.clone());
             self.under_way.spawn(async move {
@@ -102,8 +105,8 @@ impl Sender {
     }
 }
 
-async fn record(store: &Store, attempts: Vec<Attempt>) -> Result<()> {
-    let (mut db, mut sent) = (store.db().await?, Vec::new());
+async fn record(database: &Database, attempts: Vec<Attempt>) -> Result<()> {
+    let (mut db, mut sent) = (database.connection().await?, Vec::new());
     for (delivery, result) in attempts {
         let outcome = if result.is_ok() { "sent" } else { "failed" };
         metrics::counter!("seckill_webhooks_total", "outcome" => outcome).increment(1);

@@ -1,17 +1,17 @@
 //! One step moves a stream's new orders into Postgres. The orders, their units and the cursor
 //! commit together, so a crash anywhere either repeats the whole step or none of it.
 
-use books::Books;
 use breaker::Outage;
 use chrono::Utc;
+use database::{Connection, Cursor, SaleTotals, Unpaid};
 use domain::{Code, Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use ledger::{Batch, Link, ORDERS_PER_READ, State};
-use store::{Cursor, Db, Standing, Unpaid};
+use operations::Stores;
 
-use crate::diagnosis::{self, Trouble};
+use crate::diagnosis::{self, Mismatch};
 use crate::rebuilder;
 
 /// With replicas each read takes a connection, and purchases need the others.
@@ -29,14 +29,14 @@ pub enum Progress {
 
 enum Found {
     Work(Box<Work>),
-    Trouble(Cursor, Trouble),
+    Mismatch(Cursor, Mismatch),
     Nothing(Progress),
 }
 
 /// A sale whose cursor is locked, and whose ledger continues from there.
 struct Work {
     cursor: Cursor,
-    standing: Standing,
+    standing: SaleTotals,
     state: State,
     batches: Vec<Batch>,
 }
@@ -49,12 +49,12 @@ impl Work {
 }
 
 /// A step for one sale, which also mends its ledger and delivers its changes.
-pub async fn write(books: &Books, sale: SaleId) -> Result<Progress> {
-    let mut db = books.store.begin().await?;
-    let mut work = match read(books, &mut db, &[sale]).await?.remove(0)? {
+pub async fn write(stores: &Stores, sale: SaleId) -> Result<Progress> {
+    let mut db = stores.database.begin().await?;
+    let mut work = match read(stores, &mut db, &[sale]).await?.remove(0)? {
         Found::Work(work) => *work,
-        Found::Trouble(cursor, trouble) => {
-            return rebuilder::handle(books, db, cursor, trouble).await;
+        Found::Mismatch(cursor, trouble) => {
+            return rebuilder::handle(stores, db, cursor, trouble).await;
         }
         Found::Nothing(progress) => return Ok(progress),
     };
@@ -62,34 +62,34 @@ pub async fn write(books: &Books, sale: SaleId) -> Result<Progress> {
         Err(refusal) if refusal.code == Code::WrongStatus => {
             db.rollback().await?;
             drop(db);
-            return rebuilder::rebuild(books, sale, Trouble::Lost("Postgres refused an order"))
+            return rebuilder::rebuild(stores, sale, Mismatch::Lost("Postgres refused an order"))
                 .await;
         }
         committed => committed?,
     }
-    let progress = trim(books, &work).await?;
+    let progress = trim(stores, &work).await?;
     if !work.lacks_changes() {
         return Ok(progress);
     }
     if work.state.prepared {
         db.add_empty_change(sale, work.state.applied).await?;
     }
-    books.deliver(&mut db, sale).await?;
+    stores.deliver(&mut db, sale).await?;
     Ok(progress.max(Progress::Busy))
 }
 
 /// One step for several sales, since a transaction costs as much as a hundred orders. A sale that
 /// needs more than its orders written is left `Behind`, so that it holds up no other.
-pub async fn write_together(books: &Books, sales: &[SaleId]) -> Vec<Progress> {
+pub async fn write_together(stores: &Stores, sales: &[SaleId]) -> Vec<Progress> {
     static OUTAGE: Outage = Outage::new("writing several sales at once");
-    let progress = OUTAGE.observe(try_together(books, sales).await).unwrap_or_default();
+    let progress = OUTAGE.observe(try_together(stores, sales).await).unwrap_or_default();
     sales.iter().map(|sale| *progress.get(sale).unwrap_or(&Progress::Behind)).collect()
 }
 
-async fn try_together(books: &Books, sales: &[SaleId]) -> Result<HashMap<SaleId, Progress>> {
-    let mut db = books.store.begin().await?.impatient().await?;
+async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleId, Progress>> {
+    let mut db = stores.database.begin().await?.with_short_lock_timeout().await?;
     let (mut progress, mut work) = (HashMap::default(), Vec::new());
-    for (sale, found) in sales.iter().zip(read(books, &mut db, sales).await?) {
+    for (sale, found) in sales.iter().zip(read(stores, &mut db, sales).await?) {
         match found {
             Ok(Found::Work(one)) if !one.lacks_changes() => work.push(*one),
             Ok(Found::Nothing(so_far)) => progress.extend([(*sale, so_far)]),
@@ -97,17 +97,21 @@ async fn try_together(books: &Books, sales: &[SaleId]) -> Result<HashMap<SaleId,
         }
     }
     commit(&mut db, &mut work).await?;
-    let trims = work.iter().map(async |one| Some((one.cursor.sale, trim(books, one).await.ok()?)));
+    let trims = work.iter().map(async |one| Some((one.cursor.sale, trim(stores, one).await.ok()?)));
     progress.extend(join_all(trims).await.into_iter().flatten());
     Ok(progress)
 }
 
 /// Cursors, then ledgers, then sales: in this order, no ledger can have moved past what Postgres
 /// shows.
-async fn read(books: &Books, db: &mut Db, sales: &[SaleId]) -> Result<Vec<Result<Found>>> {
+async fn read(
+    stores: &Stores,
+    db: &mut Connection,
+    sales: &[SaleId],
+) -> Result<Vec<Result<Found>>> {
     let most = ORDERS_PER_READ / sales.len();
     let read_ledger = |cursor: Cursor| async move {
-        (cursor.sale, (books.ledger(cursor.sale).entries_after(&cursor.entry, most).await, cursor))
+        (cursor.sale, (stores.ledger(cursor.sale).entries_after(&cursor.entry, most).await, cursor))
     };
     let reads = stream::iter(db.try_lock_cursors(sales).await?).map(read_ledger);
     let mut ledgers: HashMap<_, _> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
@@ -127,13 +131,13 @@ async fn read(books: &Books, db: &mut Db, sales: &[SaleId]) -> Result<Vec<Result
             Ok(batches) => Found::Work(
                 Work { cursor: Cursor { entry, ..cursor }, standing, state, batches }.into(),
             ),
-            Err(trouble) => Found::Trouble(cursor, trouble),
+            Err(trouble) => Found::Mismatch(cursor, trouble),
         })
     };
     Ok(sales.iter().map(found).collect())
 }
 
-async fn commit(db: &mut Db, work: &mut [Work]) -> Result<()> {
+async fn commit(db: &mut Connection, work: &mut [Work]) -> Result<()> {
     let (mut unpaid, mut moved) = (Vec::new(), Vec::new());
     for Work { cursor, standing, batches, .. } in work.iter_mut() {
         let Some(last) = batches.last() else { continue };
@@ -169,11 +173,11 @@ fn count(Unpaid { orders, .. }: &Unpaid) {
 }
 
 /// Drops what has been committed from the stream, and says what is left.
-async fn trim(books: &Books, Work { cursor, state, .. }: &Work) -> Result<Progress> {
+async fn trim(stores: &Stores, Work { cursor, state, .. }: &Work) -> Result<Progress> {
     let Cursor { sale, epoch, ref entry, link, written, .. } = *cursor;
     let backlog = match state.backlog() {
         0 => 0,
-        _ => books.ledger(sale).trim(epoch, entry, Link(link), written).await?,
+        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written).await?,
     };
     Ok(match backlog {
         _ if written < state.accepted => Progress::Behind,

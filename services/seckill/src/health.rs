@@ -3,10 +3,10 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
-use books::Catalog;
 use domain::Error;
+use operations::Catalog;
+use redis_client::Redis;
 use serde_json::json;
-use topology::Redis;
 use web::Reply;
 
 /// Readiness ignores Postgres, which no purchase waits on, and asks of Redis only where the

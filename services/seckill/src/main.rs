@@ -36,7 +36,7 @@ enum Command {
     /// Print a buyer's token
     Token(operate::token::Arguments),
     /// Check Redis and Postgres; exits 1 on anything that can lose an order
-    Doctor(settings::Stores),
+    Doctor(settings::StoreSettings),
     /// List the labs, or run one
     Lab { name: Option<String> },
     /// Print the running `seckill up`'s settings, for a shell to evaluate

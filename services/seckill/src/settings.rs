@@ -7,15 +7,15 @@ use std::num::NonZeroU32;
 use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::HeaderValue;
 use clap::{Args, value_parser};
+use database::DatabaseUrl;
 use ipnet::IpNet;
-use store::DatabaseUrl;
-use topology::{Durability, Policy, RedisUrl};
+use redis_client::{Durability, Policy, RedisUrl};
 use url::Url;
 use web::TokenSettings;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Stores")]
-pub struct Stores {
+pub struct StoreSettings {
     /// redis://, rediss://, redis+sentinel://h:p,h:p/name or redis+cluster://h:p,h:p
     #[arg(long, env = "SECKILL_REDIS_URL", hide_env_values = true)]
     pub redis_url: Option<String>,
@@ -31,7 +31,7 @@ pub struct Stores {
     pub assume_fsync: bool,
 }
 
-impl Stores {
+impl StoreSettings {
     pub fn redis(&self) -> Result<(RedisUrl, Policy)> {
         let url = redis_url(
             "SECKILL_REDIS_URL",
@@ -155,7 +155,7 @@ pub struct Settings {
     #[arg(long, env = "SECKILL_LOG")]
     pub log: Option<String>,
     #[command(flatten)]
-    pub stores: Stores,
+    pub stores: StoreSettings,
     #[command(flatten)]
     pub login: Login,
     #[command(flatten)]

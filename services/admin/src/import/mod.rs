@@ -49,7 +49,7 @@ pub async fn import(admin: Shared, Query(options): Query<Options>, request: Requ
     let (rows, mut mistakes) = sheet::read(&decode(&bytes, options.encoding.as_deref())?, zone)?;
 
     let slugs: Vec<_> = rows.iter().map(|(_, draft)| draft.slug.as_str()).collect();
-    let existing = admin.books.store.db().await?.sales_as_created(&slugs).await?;
+    let existing = admin.stores.database.connection().await?.sales_as_created(&slugs).await?;
     let existing: HashMap<_, _> = existing.iter().map(|sale| (&sale.slug, sale)).collect();
     let mut created = Vec::new();
     for (row, draft) in rows {
@@ -66,7 +66,7 @@ pub async fn import(admin: Shared, Query(options): Query<Options>, request: Requ
     }
     refuse(mistakes)?;
     if let Some(last) = created.last().filter(|_| !options.dry_run) {
-        admin.books.create(&created).await?;
+        admin.stores.create(&created).await?;
         admin.catalog.expect(&last.slug).await;
     }
     ok(&Imported { dry_run: options.dry_run, created, unchanged: existing.len() })

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use redis_client::{Redis, Script};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
-use topology::{Redis, Script};
 use uuid::Uuid;
 
 use super::lifetime::jittered;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
-use domain::{Listing, Sale, Slug};
+use domain::{CatalogEntry, Sale, Slug};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
@@ -74,7 +74,7 @@ impl Memory {
         entry
     }
 
-    pub fn outdate_below(&self, sale: &Listing) {
+    pub fn outdate_below(&self, sale: &CatalogEntry) {
         if let Some(entry) = self.get(sale.slug.as_str()) {
             entry.outdate_below(sale.version);
         }
@@ -84,7 +84,7 @@ impl Memory {
         self.0.invalidate(slug);
     }
 
-    pub fn retain(&self, sales: &[Listing]) {
+    pub fn retain(&self, sales: &[CatalogEntry]) {
         let existing: HashSet<_> = sales.iter().map(|sale| sale.id).collect();
         for (slug, _) in self.0.iter().filter(|(_, entry)| !existing.contains(&entry.page.sale.id))
         {

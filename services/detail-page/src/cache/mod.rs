@@ -21,12 +21,12 @@ mod warmer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use domain::{Code, Error, Listing, Result, Sale, Slug};
+use database::{Database, SaleSubscriber};
+use domain::{CatalogEntry, Code, Error, Result, Sale, Slug};
 use metrics::{Counter, counter};
-use store::{Follower, Store};
+use redis_client::Redis;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use topology::Redis;
 
 pub use flights::Flights;
 pub use known::Known;
@@ -55,14 +55,14 @@ pub(crate) struct Cache {
     shared: SharedCache,
     locks: Locks,
     upcoming: Upcoming,
-    store: Store,
+    database: Database,
     storefront: Arc<Storefront>,
     memory_hits: Counter,
 }
 
 impl Cache {
     pub fn new(
-        store: Store,
+        database: Database,
         shared: Redis,
         locks: Locks,
         storefront: Arc<Storefront>,
@@ -79,7 +79,7 @@ impl Cache {
             upcoming: Upcoming::default(),
             memory_hits: answered_by("memory"),
             locks,
-            store,
+            database,
             storefront,
         });
         tokio::spawn(warmer::keep_warming(Arc::downgrade(&cache)));
@@ -136,7 +136,7 @@ impl Cache {
                 return Ok(Some(sale));
             }
         };
-        let sale = self.store.db().await?.sale(slug).await?;
+        let sale = self.database.connection().await?.sale(slug).await?;
         answered_by("postgres").increment(1);
         if let Some(sale) = &sale {
             self.shared.put(sale).await;
@@ -166,9 +166,9 @@ fn answered_by(level: &'static str) -> Counter {
     counter!("seckill_cache_reads_total", "level" => level)
 }
 
-impl Follower for Cache {
+impl SaleSubscriber for Cache {
     /// The floor rises first, so a load that ends after this sees it.
-    fn changed(&self, sale: &Listing) {
+    fn changed(&self, sale: &CatalogEntry) {
         self.versions.raise(sale);
         self.known.insert(sale.slug.as_str());
         self.missing.remove(sale.slug.as_str());
@@ -176,7 +176,7 @@ impl Follower for Cache {
         self.upcoming.note(sale);
     }
 
-    fn reloaded(&self, sales: &[Listing]) {
+    fn reloaded(&self, sales: &[CatalogEntry]) {
         sales.iter().for_each(|sale| self.changed(sale));
         self.known.replace(sales.iter().map(|sale| sale.slug.as_str()));
         self.memory.retain(sales);

@@ -1,5 +1,5 @@
 use domain::{Sale, SaleId};
-use topology::{Redis, Script};
+use redis_client::{Redis, Script};
 
 use super::lifetime::{IN_REDIS, jittered};
 

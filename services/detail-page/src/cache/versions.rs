@@ -1,5 +1,5 @@
 use chrono::Utc;
-use domain::{Listing, Slug};
+use domain::{CatalogEntry, Slug};
 use moka::sync::Cache;
 
 use super::lifetime::IN_REDIS;
@@ -20,7 +20,7 @@ impl Versions {
         self.0.get(slug).unwrap_or(0)
     }
 
-    pub fn raise(&self, sale: &Listing) {
+    pub fn raise(&self, sale: &CatalogEntry) {
         if sale.version > (Utc::now() - IN_REDIS * 2).timestamp_micros() {
             self.0.insert(sale.slug.clone(), sale.version);
         }

@@ -3,7 +3,7 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use chrono::Utc;
-use domain::{DateTime, Listing, Slug};
+use domain::{CatalogEntry, DateTime, Slug};
 use parking_lot::Mutex;
 
 use super::Cache;
@@ -16,7 +16,7 @@ const EVERY: Duration = Duration::from_secs(1);
 pub struct Upcoming(Mutex<HashMap<Slug, DateTime>>);
 
 impl Upcoming {
-    pub fn note(&self, sale: &Listing) {
+    pub fn note(&self, sale: &CatalogEntry) {
         if sale.opens_at > Utc::now() {
             self.0.lock().insert(sale.slug.clone(), sale.opens_at);
         }

@@ -22,6 +22,6 @@ pub use error::{Code, Error, Result};
 pub use names::{Buyer, IdempotencyKey, Slug, check_line};
 pub use order::{Order, OrderId, Placed, Status};
 pub use purchase::{MAX_ORDERS_PER_BUYER, MAX_QUANTITY, Outcome, Purchase, Receipt};
-pub use sale::{Listing, Price, Sale, SaleId, SaleState, Terms};
+pub use sale::{CatalogEntry, Price, Sale, SaleId, SaleState, Terms};
 
 pub type DateTime = chrono::DateTime<chrono::Utc>;

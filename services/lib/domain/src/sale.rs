@@ -72,7 +72,7 @@ impl Sale {
 
 /// The little that every instance knows about every sale.
 #[derive(Clone, Debug, Deserialize, sqlx::FromRow)]
-pub struct Listing {
+pub struct CatalogEntry {
     pub id: SaleId,
     pub slug: Slug,
     pub opens_at: DateTime,

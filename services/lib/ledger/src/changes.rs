@@ -1,5 +1,5 @@
 use domain::{Buyer, Result, Terms};
-use topology::{Call, Script};
+use redis_client::{Call, Script};
 
 use crate::{Ledger, NEVER, keys};
 
@@ -51,7 +51,7 @@ impl Ledger {
             units,
             postpone,
             NEVER,
-            keys::BELL,
+            keys::WAKE_CHANNEL,
             self.sale.0,
         ));
         let reply: String = self.redis.run(&call.durable()).await?;

@@ -3,7 +3,7 @@
 use domain::SaleId;
 
 /// Where a ledger calls for a writer, with its sale's ID.
-pub const BELL: &str = "seckill:bell";
+pub const WAKE_CHANNEL: &str = "seckill:bell";
 
 /// A field of the buyers' hash that no buyer can have. It holds the epoch, which keeps the key in
 /// existence and tells an empty hash from a lost one.

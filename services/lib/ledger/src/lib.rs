@@ -10,7 +10,6 @@
 //! | `record` | the packed formats | |
 //! | `bell` | waking the writers | |
 
-mod bell;
 mod changes;
 pub mod keys;
 mod loading;
@@ -18,17 +17,18 @@ mod record;
 mod reserve;
 mod state;
 mod stream;
+mod wake;
 
 use domain::{DateTime, SaleId};
-use topology::Redis;
+use redis_client::Redis;
 
-pub use bell::Bell;
 pub use changes::{MAX_RELEASES, Prepared};
 pub use loading::Account;
 pub use record::Recorded;
 pub use reserve::MAX_BATCH;
 pub use state::{Phase, State};
 pub use stream::{Batch, Entry, Link, ORDERS_PER_READ};
+pub use wake::WakeChannel;
 
 /// One sale's ledger.
 #[derive(Clone)]

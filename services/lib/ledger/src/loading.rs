@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use domain::{Buyer, Placed, Result, Terms};
-use topology::Script;
+use redis_client::Script;
 
 use crate::changes::with_terms;
 use crate::{Ledger, Link, record};

@@ -1,7 +1,7 @@
 use std::sync::{Arc, LazyLock};
 
 use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, Receipt, Result};
-use topology::Script;
+use redis_client::Script;
 
 use crate::{Ledger, Link, NEVER, keys, not_loaded, record, time};
 
@@ -50,18 +50,15 @@ impl Ledger {
         script: &Script,
         batch: &[Purchase],
         max_backlog: u64,
-    ) -> Result<Reply, topology::Error> {
+    ) -> Result<Reply, redis_client::Error> {
         let mut tickets = Vec::with_capacity(batch.len() * record::TICKET);
         for purchase in batch {
             record::write_ticket(&mut tickets, purchase.id, purchase.quantity);
         }
-        let call = script.call(&self.keys).arg((keys::BELL, self.sale.0, Link::random().0)).arg((
-            max_backlog,
-            MAX_ORDERS_PER_BUYER,
-            NEVER,
-            tickets,
-            keys::MARKER,
-        ));
+        let call = script
+            .call(&self.keys)
+            .arg((keys::WAKE_CHANNEL, self.sale.0, Link::random().0))
+            .arg((max_backlog, MAX_ORDERS_PER_BUYER, NEVER, tickets, keys::MARKER));
         let call = batch.iter().fold(call, |call, purchase| call.arg(purchase.buyer.as_str()));
         self.redis.run(&call.selling()).await
     }

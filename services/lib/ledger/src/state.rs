@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use domain::{Buyer, DateTime, Price, Result, SaleState};
-use topology::{Call, Script};
+use redis_client::{Call, Script};
 
 use crate::stream::{ENTRIES_PER_READ, RawEntry};
 use crate::{Ledger, Link, MAX_BATCH, Recorded, not_loaded, record, time};
@@ -127,7 +127,7 @@ impl Ledger {
         let (now, fields, whole, sizes, entries, records): (_, _, _, _, Vec<redis::Value>, _) =
             self.redis.run(&call).await?;
         let entries = entries.into_iter().map(redis::from_redis_value).collect::<Result<_, _>>();
-        let entries = entries.map_err(|error| topology::Error::Redis(error.into()))?;
+        let entries = entries.map_err(|error| redis_client::Error::Redis(error.into()))?;
         Ok((State::new(now, &fields, whole, sizes), entries, records))
     }
 }

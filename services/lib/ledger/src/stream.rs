@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use domain::{Buyer, MAX_QUANTITY, Placed, Price, Result};
-use topology::Script;
+use redis_client::Script;
 
 use crate::{Ledger, MAX_BATCH, State, record, time};
 

@@ -65,7 +65,7 @@ pub async fn serve(
                 continue;
             };
             let connection =
-                converse(stream, Peer(peer.ip()), router.clone(), limits, stop.clone());
+                serve_connection(stream, Peer(peer.ip()), router.clone(), limits, stop.clone());
             runtime.spawn(async move {
                 connection.await;
                 drop(place);
@@ -79,7 +79,7 @@ pub async fn serve(
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: TcpStream,
     peer: Peer,
     router: Router,

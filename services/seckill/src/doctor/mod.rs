@@ -7,11 +7,11 @@ mod shards;
 use std::fmt::Display;
 
 use anyhow::{Result, ensure};
-use store::Store;
-use topology::{Kind, Policy, Redis};
+use database::Database;
+use redis_client::{Kind, Policy, Redis};
 
 use crate::operate::say;
-use crate::settings::Stores;
+use crate::settings::StoreSettings;
 use crate::up::running;
 
 /// Beyond this, a sale opens, closes or expires orders at a visibly wrong time.
@@ -80,12 +80,13 @@ impl Report {
     }
 }
 
-pub async fn run(mut stores: Stores) -> Result<()> {
+pub async fn run(mut stores: StoreSettings) -> Result<()> {
     if stores.redis_url.is_none() && stores.database_url.is_none() {
         stores.redis_url = running::setting("SECKILL_REDIS_URL");
         stores.database_url = running::setting("SECKILL_DATABASE_URL");
     }
-    let ((url, policy), store) = (stores.redis()?, Store::new(&stores.database()?, "doctor", 1));
+    let ((url, policy), database) =
+        (stores.redis()?, Database::new(&stores.database()?, "doctor", 1));
     let mut report = Report::default();
 
     let redis = Redis::connect(url.clone(), Policy::CACHE).await;
@@ -100,11 +101,11 @@ pub async fn run(mut stores: Stores) -> Result<()> {
         report.reached(examined);
     }
     report.heading("Postgres");
-    let examined = postgres::examine(&mut report, &store).await;
+    let examined = postgres::examine(&mut report, &database).await;
     report.reached(examined);
     if url.kind == Kind::Cluster {
         report.heading("Shards");
-        shards::examine(&mut report, &redis, &store).await;
+        shards::examine(&mut report, &redis, &database).await;
     }
 
     say(report.lines.join("\n"))?;

@@ -1,12 +1,12 @@
 use anyhow::Result;
-use store::Store;
+use database::Database;
 
 use super::Report;
 use super::Severity::{Danger, Warning};
 
-pub async fn examine(report: &mut Report, store: &Store) -> Result<()> {
-    store.connect().await?;
-    let settings = store.db().await?.server_settings().await?;
+pub async fn examine(report: &mut Report, database: &Database) -> Result<()> {
+    database.connect().await?;
+    let settings = database.connection().await?.server_settings().await?;
     let on = |is_on| if is_on { "on" } else { "off" };
     report.check(
         settings.fsync,

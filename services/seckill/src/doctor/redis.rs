@@ -1,6 +1,6 @@
 use anyhow::Result;
 use redis::{Value, cmd, from_redis_value_ref};
-use topology::{Durability, Info, Node, Policy, safety};
+use redis_client::{Durability, Info, Node, Policy, safety};
 
 use super::Report;
 use super::Severity::{Danger, Warning};

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
+use database::Database;
 use domain::SaleId;
-use store::Store;
-use topology::Redis;
+use redis_client::Redis;
 
 use super::Report;
 use super::Severity::Warning;
@@ -11,11 +11,12 @@ use super::Severity::Warning;
 const MANY_SALES: f64 = 30.0;
 const MUCH_MEMORY: f64 = 256.0;
 
-pub async fn examine(report: &mut Report, redis: &Redis, store: &Store) {
+pub async fn examine(report: &mut Report, redis: &Redis, database: &Database) {
     // A database that is not migrated yet has no sales.
-    let sales = async { store.db().await?.cursors_after(SaleId(i64::MIN), i64::MAX).await }
-        .await
-        .unwrap_or_default();
+    let sales =
+        async { database.connection().await?.cursors_after(SaleId(i64::MIN), i64::MAX).await }
+            .await
+            .unwrap_or_default();
     let owners: Vec<_> = sales
         .iter()
         .filter_map(|cursor| redis.primary_of(&ledger::keys::of(cursor.sale)[0]).ok())

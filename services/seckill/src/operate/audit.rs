@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use books::Audit;
 use clap::Args;
 use domain::Sale;
+use operations::Audit;
 use reqwest::Method;
 
 use super::{progress, show};

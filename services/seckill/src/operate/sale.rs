@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use books::Audit;
 use clap::Subcommand;
 use domain::{IdempotencyKey, Sale};
+use operations::Audit;
 use reqwest::Method;
 use serde_json::json;
 

@@ -2,9 +2,9 @@
 
 use admin::Imported;
 use anyhow::Result;
-use books::Audit;
 use chrono::Utc;
 use domain::{DateTime, Sale, money};
+use operations::Audit;
 
 use super::table;
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use backon::{ConstantBuilder, Retryable};
-use store::Store;
-use topology::{Durability, Kind, Policy, Redis, RedisUrl};
+use database::Database;
+use redis_client::{Durability, Kind, Policy, Redis, RedisUrl};
 
 const WAIT_FOR_STORES: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(200)).with_max_times(100);
@@ -16,10 +16,10 @@ pub async fn redis(url: RedisUrl, policy: Policy) -> Result<Redis> {
     let redis = Redis::connect(url.clone(), policy).await;
     let checked = (|| redis.check())
         .retry(WAIT_FOR_STORES)
-        .when(topology::Error::may_pass)
+        .when(redis_client::Error::may_pass)
         .notify(say_once("Redis"));
     match checked.await {
-        Err(topology::Error::Unsafe(risk)) => bail!("{risk}\n{WAY_OUT}"),
+        Err(redis_client::Error::Unsafe(risk)) => bail!("{risk}\n{WAY_OUT}"),
         checked => checked.map_err(|error| anyhow!("can't use Redis at {url}: {error}"))?,
     }
     for node in redis.primaries() {
@@ -38,13 +38,13 @@ pub async fn redis(url: RedisUrl, policy: Policy) -> Result<Redis> {
     Ok(redis)
 }
 
-pub async fn postgres(store: &Store, durability: Durability) -> Result<()> {
+pub async fn postgres(store: &Database, durability: Durability) -> Result<()> {
     let migrated = (|| store.migrate())
         .retry(WAIT_FOR_STORES)
-        .when(Store::may_pass)
+        .when(Database::may_pass)
         .notify(say_once("Postgres"));
     migrated.await.map_err(|error| anyhow!("can't use Postgres: {error}"))?;
-    let settings = store.db().await?.server_settings().await?;
+    let settings = store.connection().await?.server_settings().await?;
     ensure!(
         settings.takes_any_name(),
         "the database's encoding is {}; buyers' names need UTF8",

@@ -1,10 +1,10 @@
 use anyhow::Result;
-use books::Books;
 use domain::Code;
+use operations::Stores;
 use serde_json::json;
 
 /// Does nothing when the sale is there from an earlier start.
-pub async fn create_sale(books: &Books) -> Result<()> {
+pub async fn create_sale(stores: &Stores) -> Result<()> {
     let sale = json!({
         "slug": "demo",
         "title": "The Mystery Box, first edition",
@@ -14,7 +14,7 @@ pub async fn create_sale(books: &Books) -> Result<()> {
         "currency": "USD",
         "stock": 1000,
     });
-    match books.create(&[serde_json::from_value(sale)?]).await {
+    match stores.create(&[serde_json::from_value(sale)?]).await {
         Err(error) if error.code != Code::SlugTaken => Err(error.into()),
         _ => Ok(()),
     }

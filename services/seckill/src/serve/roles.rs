@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use books::{Books, Catalog};
+use database::{Database, SaleSubscriber};
 use detail_page::Pages;
 use metrics_exporter_prometheus::PrometheusHandle;
-use store::{Follower, Store};
+use operations::{Catalog, Stores};
+use redis_client::{Policy, Redis, RedisUrl};
 use tokio::task::JoinSet;
-use topology::{Policy, Redis, RedisUrl};
 use web::Admission;
 
 use super::{Arguments, Role, checks, demo};
@@ -40,12 +40,12 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     let admin_settings = admin::Settings { token, peers: settings.peers.clone(), metrics };
 
     let redis = checks::redis(url.clone(), policy).await?;
-    let books = |role, connections| Books {
-        store: Store::new(&database, role, connections),
+    let stores = |role, connections| Stores {
+        database: Database::new(&database, role, connections),
         redis: redis.clone(),
     };
-    let feed = books("feed", 1);
-    checks::postgres(&feed.store, policy.durability).await?;
+    let feed = stores("feed", 1);
+    checks::postgres(&feed.database, policy.durability).await?;
     if demo && has(Role::Admin) {
         demo::create_sale(&feed).await?;
     }
@@ -56,12 +56,12 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
         web::openapi::route("seckill", [order_api::openapi(), detail_page::openapi()]);
     let mut public = health.clone().merge(description);
     let mut admin = health.merge(admin::metrics_router(&admin_settings));
-    let mut followers: Vec<Arc<dyn Follower>> = Vec::new();
+    let mut subscribers: Vec<Arc<dyn SaleSubscriber>> = Vec::new();
     let mut tasks = JoinSet::new();
 
     if let Some(tokens) = tokens {
         public = order_routes(
-            books("orders", order_api::CONNECTIONS),
+            stores("orders", order_api::CONNECTIONS),
             catalog.clone(),
             tokens,
             settings,
@@ -70,8 +70,8 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
         .merge(public);
     }
     if has(Role::Page) {
-        let pages = pages(books("page", detail_page::CONNECTIONS), url, settings, demo).await?;
-        followers.extend(pages.followers());
+        let pages = pages(stores("page", detail_page::CONNECTIONS), url, settings, demo).await?;
+        subscribers.extend(pages.subscribers());
         public = public.merge(pages.router());
     }
     if has(Role::Admin) {
@@ -80,7 +80,7 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
             .map(|shop| anyhow::Ok(admin::Crowd::new(shop, settings.login.tokens()?)?))
             .transpose()?;
         admin = admin.merge(admin::router(
-            books("admin", admin::CONNECTIONS),
+            stores("admin", admin::CONNECTIONS),
             catalog.clone(),
             admin_settings,
             crowd,
@@ -88,12 +88,12 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     }
     if has(Role::Writer) {
         let archive_after = Duration::from_secs(settings.archive_seconds.into());
-        tasks.spawn(order_writer::run(books("writer", order_writer::CONNECTIONS), archive_after));
+        tasks.spawn(order_writer::run(stores("writer", order_writer::CONNECTIONS), archive_after));
     }
 
     // Last, so that a sale which the catalog has is known to the pages too.
-    followers.push(catalog.clone());
-    tasks.spawn(feed.store.follow(followers));
+    subscribers.push(catalog.clone());
+    tasks.spawn(feed.database.follow(subscribers));
     while !catalog.is_loaded() {
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
@@ -105,7 +105,7 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
 }
 
 fn order_routes(
-    books: Books,
+    stores: Stores,
     catalog: Arc<Catalog>,
     tokens: web::TokenSettings,
     settings: &Settings,
@@ -123,7 +123,7 @@ fn order_routes(
         demo,
     };
     order_api::router(
-        books,
+        stores,
         catalog,
         &Admission::new(per_address, limits.trusted_proxies.clone()),
         settings,
@@ -131,7 +131,7 @@ fn order_routes(
 }
 
 async fn pages(
-    books: Books,
+    stores: Stores,
     ledger: RedisUrl,
     settings: &Settings,
     demo: bool,
@@ -149,7 +149,7 @@ async fn pages(
     let (login_url, checkout_url, memory_bytes) =
         (shop.login_url, shop.checkout_url, u64::from(shop.cache_megabytes) << 20);
     Ok(Pages::new(
-        books,
+        stores,
         shared,
         lock_nodes,
         detail_page::Settings { demo, login_url, checkout_url, memory_bytes },

@@ -10,14 +10,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
 use domain::Buyer;
-use sandbox::Topology;
+use local_servers::Topology;
 
 use crate::operate::token::A_DAY;
 use crate::serve::{self, Listeners, Role};
 use crate::settings::Settings;
 use crate::telemetry;
 use running::Running;
-use stores::Stores;
+use stores::LocalStores;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,7 +35,7 @@ pub async fn run(Arguments { data_dir, topology, mut settings }: Arguments) -> R
     let metrics = telemetry::start(settings.log.as_deref().unwrap_or("warn"))?;
     let stop = serve::stop_signal()?;
     let folder = std::path::absolute(data_dir.map_or_else(running::home, Ok)?)?;
-    sandbox::private_folder(&folder)?;
+    local_servers::private_folder(&folder)?;
     let lock = File::create(folder.join("up.lock"))
         .with_context(|| format!("writing in {}", folder.display()))?;
     lock.try_lock().map_err(|_| anyhow!("another `seckill up` is using {}", folder.display()))?;
@@ -48,9 +48,10 @@ pub async fn run(Arguments { data_dir, topology, mut settings }: Arguments) -> R
     for (secret, file) in
         [(&mut settings.admin_token, "admin-token"), (&mut settings.login.jwt_secret, "jwt-secret")]
     {
-        *secret = Some(secret.take().map_or_else(|| sandbox::secret(&folder.join(file)), Ok)?);
+        *secret =
+            Some(secret.take().map_or_else(|| local_servers::secret(&folder.join(file)), Ok)?);
     }
-    let mut stores = Stores::start(&folder, topology, &mut settings.stores).await?;
+    let mut stores = LocalStores::start(&folder, topology, &mut settings.stores).await?;
 
     let _running = Running::announce(&settings, &shop, &admin)?;
     let buyer = settings

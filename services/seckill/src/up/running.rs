@@ -32,8 +32,8 @@ impl Running {
         let text = serde_json::to_string(&BTreeMap::from(variables))?;
         let write = || {
             let path = home()?.join("running.json");
-            sandbox::private_folder(&home()?)?;
-            sandbox::write_private(&path, &text)?;
+            local_servers::private_folder(&home()?)?;
+            local_servers::write_private(&path, &text)?;
             let file = File::open(path)?;
             file.lock()?;
             anyhow::Ok(file)

@@ -3,7 +3,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use sandbox::{Postgres, RedisSet, Topology};
+use local_servers::{Postgres, RedisSet, Topology};
 
 use crate::settings;
 
@@ -12,16 +12,16 @@ const RESTART_AFTER: Duration = Duration::from_secs(6);
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 
 /// The stores that the settings don't name.
-pub struct Stores {
+pub struct LocalStores {
     redis: Option<RedisSet>,
     postgres: Option<Postgres>,
 }
 
-impl Stores {
+impl LocalStores {
     pub async fn start(
         folder: &Path,
         topology: Option<Topology>,
-        settings: &mut settings::Stores,
+        settings: &mut settings::StoreSettings,
     ) -> Result<Self> {
         let mut stores = Self { redis: None, postgres: None };
         if settings.redis_url.is_none() {
@@ -76,6 +76,6 @@ fn remembered(folder: &Path, asked: Option<Topology>) -> Result<Topology> {
         "{} holds a {topology} Redis; choose another --data-dir",
         folder.display()
     );
-    sandbox::write_private(&file, &topology.to_string())?;
+    local_servers::write_private(&file, &topology.to_string())?;
     Ok(topology)
 }

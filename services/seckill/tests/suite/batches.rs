@@ -1,21 +1,21 @@
 //! Requests and sales that share a statement still get their own outcomes. What one task submits
 //! without waiting lands in one batch.
 
-use books::Orders;
-use domain::{Buyer, Code, IdempotencyKey, Listing, Order, Purchase, SaleId, Status};
+use database::Step;
+use domain::{Buyer, CatalogEntry, Code, IdempotencyKey, Order, Purchase, SaleId, Status};
 use futures_util::future::join_all;
+use harness::{Instance, Stack, crowd};
 use ledger::MAX_BATCH;
+use operations::Orders;
 use order_writer::Progress::{Behind, Busy, Idle};
 use order_writer::{write, write_together};
-use rig::{Instance, Stack, crowd};
-use store::Step;
 
 use crate::{DEFAULTS, NO_WRITER, in_seconds, shop};
 
 /// Written orders of 1, 2, 3 and 4 units, of a stock of 10.
-async fn four_orders() -> (Stack, Instance, Orders, Listing, Vec<Order>) {
+async fn four_orders() -> (Stack, Instance, Orders, CatalogEntry, Vec<Order>) {
     let (stack, api) = shop(10, serde_json::json!({ "per_buyer_limit": 4 }), &[]).await;
-    let orders = Orders::new(&stack.books().await);
+    let orders = Orders::new(&stack.stores().await);
     let sale = sqlx::query_as("SELECT * FROM seckill.sales").fetch_one(&stack.sql).await.unwrap();
     let mut written = Vec::new();
     for units in 1..=4 {
@@ -85,7 +85,7 @@ async fn each_look_up_of_a_batch_finds_its_own_orders() {
 async fn a_read_takes_many_small_entries_but_no_more_orders_than_it_asked_for() {
     let (stack, _api) = shop(9000, DEFAULTS, &[NO_WRITER]).await;
     let (sale, key) = (stack.sale_id("s").await, IdempotencyKey::parse("k").unwrap());
-    let ledger = stack.books().await.ledger(sale);
+    let ledger = stack.stores().await.ledger(sale);
     let mut purchases =
         (0..).map(|n| Purchase::new(sale, Buyer::new(format!("b{n}")).unwrap(), key, 1).unwrap());
     for (size, entries_read) in [(10, 5), (MAX_BATCH, 2)] {
@@ -99,7 +99,7 @@ async fn a_read_takes_many_small_entries_but_no_more_orders_than_it_asked_for() 
 #[tokio::test]
 async fn a_sale_in_trouble_keeps_no_other_from_being_written() {
     let (stack, api) = shop(9, DEFAULTS, &[NO_WRITER]).await;
-    let (books, slugs) = (stack.books().await, ["s", "wiped", "locked", "t"]);
+    let (stores, slugs) = (stack.stores().await, ["s", "wiped", "locked", "t"]);
     let mut sales = Vec::new();
     for (n, slug) in slugs.into_iter().enumerate() {
         if n > 0 {
@@ -111,24 +111,24 @@ async fn a_sale_in_trouble_keeps_no_other_from_being_written() {
     let rows = async || join_all(slugs.map(async |slug| stack.rows(slug).await.len())).await;
 
     stack.ask_redis(&["DEL", &stack.key("wiped", "buyers").await]).await;
-    let mut other_writer = books.store.begin().await.unwrap();
+    let mut other_writer = stores.database.begin().await.unwrap();
     other_writer.try_lock_cursor(sales[2]).await.unwrap().unwrap();
     let with_a_stranger = [&sales[..], &[SaleId(7)]].concat();
-    assert_eq!(write_together(&books, &with_a_stranger).await, [Idle, Behind, Busy, Idle, Idle]);
+    assert_eq!(write_together(&stores, &with_a_stranger).await, [Idle, Behind, Busy, Idle, Idle]);
     assert_eq!(rows().await, [1, 0, 0, 4]);
     other_writer.rollback().await.unwrap();
 
-    let mut operator = books.store.begin().await.unwrap();
+    let mut operator = stores.database.begin().await.unwrap();
     operator.lock_sale(sales[2]).await.unwrap();
-    assert_eq!(write_together(&books, &sales[2..]).await, [Behind; 2]);
+    assert_eq!(write_together(&stores, &sales[2..]).await, [Behind; 2]);
     operator.rollback().await.unwrap();
 
     // Postgres refuses one sale's order, which undoes the step for all. Each then steps alone.
     api.buy("s", "late").await.is(202);
     stack.execute("SET session_replication_role = replica; UPDATE seckill.sales SET stock = 2 WHERE slug = 'locked'").await;
-    assert_eq!(write_together(&books, &sales).await, [Behind; 4]);
+    assert_eq!(write_together(&stores, &sales).await, [Behind; 4]);
     for sale in sales {
-        while write(&books, sale).await.unwrap() != Idle {}
+        while write(&stores, sale).await.unwrap() != Idle {}
     }
     assert_eq!(rows().await, [2, 2, 3, 4]);
     assert_eq!(api.books("locked").await, [0, 0, 2, 0]);

@@ -1,9 +1,9 @@
 //! The storefront and the console in a headless Chromium. Screenshots go to target/tmp.
 
 use fantoccini::{Client, ClientBuilder, Locator};
+use harness::{ADMIN_TOKEN, Answer, Api, Nginx, Stack, eventually, pause};
 use hyper_util::client::legacy::connect::HttpConnector;
-use rig::{ADMIN_TOKEN, Answer, Api, Nginx, Stack, eventually, pause};
-use sandbox::{Daemon, Flow, Proxy, free_port};
+use local_servers::{Daemon, Flow, Proxy, free_port};
 use serde_json::{Value, json};
 
 use crate::shop::example_shop;
@@ -77,7 +77,7 @@ impl Browser {
 
     async fn sees(&self, selector: &str, text: &str) {
         let shown = async || self.text(selector).await.contains(text).then_some(());
-        if sandbox::until(text, shown).await.is_err() {
+        if local_servers::until(text, shown).await.is_err() {
             panic!("{selector} does not show {text:?} in: {}", self.text("body").await);
         }
     }

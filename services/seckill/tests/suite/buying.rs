@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
+use harness::{Answer, JWT_SECRET, crowd, sign, token};
 use reqwest::Method;
-use rig::{Answer, JWT_SECRET, crowd, sign, token};
 use serde_json::json;
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, in_seconds, shop};
@@ -11,7 +11,8 @@ async fn ten_thousand_buyers_get_exactly_the_thousand_units() {
     let (stack, one) = shop(1000, DEFAULTS, &[]).await;
     let both = [one, stack.serve(&[]).await];
     let answers =
-        crowd(10_000, 200, async |n| both[n % 2].insist("s", &format!("b{n}")).await).await;
+        crowd(10_000, 200, async |n| both[n % 2].buy_until_answered("s", &format!("b{n}")).await)
+            .await;
     let (won, lost): (Vec<_>, Vec<_>) =
         answers.into_iter().partition(|answer| answer.status == 202);
     assert_eq!(won.len(), 1000);

@@ -1,4 +1,4 @@
-use rig::Ran;
+use harness::Ran;
 use serde_json::Value;
 
 use crate::{DEFAULTS, binary, shop};
@@ -33,7 +33,7 @@ async fn an_operator_runs_a_sale_and_exports_it() {
     assert_eq!((listed[1]["stock"].as_i64(), listed[1]["closes_at"].is_string()), (Some(3), true));
 
     let token = run("token =HYPERLINK(\"x\")").await.ok();
-    rig::Answer::to(api.purchase("tea", token.trim(), 1, "k")).await.is(202);
+    harness::Answer::to(api.purchase("tea", token.trim(), 1, "k")).await.is(202);
     stack.written("tea", 1).await;
     let export = run("orders export tea").await.ok();
     assert!(

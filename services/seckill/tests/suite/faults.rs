@@ -3,11 +3,11 @@
 use std::pin::pin;
 
 use futures_util::future::join_all;
-use rig::{crowd, eventually, pause};
-use sandbox::{Flow, Proxy};
+use harness::{crowd, eventually, pause};
+use local_servers::{Flow, Proxy};
+use redis_client::{Durability, Policy, Redis, Script};
 use serde_json::json;
 use tokio::task::unconstrained;
-use topology::{Durability, Policy, Redis, Script};
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, shop};
 
@@ -78,7 +78,7 @@ async fn without_redis_nobody_hears_sold_out_and_the_log_stays_short() {
     api.get("/readyz").await.is(503);
     api.get("/healthz").await.is(200);
     stack.server().restart().await.unwrap();
-    api.insist("s", "a").await.is(202);
+    api.buy_until_answered("s", "a").await.is(202);
     assert!(api.daemon.log().lines().count() < 15, "{}", api.daemon.log());
 }
 
@@ -98,7 +98,7 @@ async fn a_reply_that_is_lost_is_a_503_and_its_retry_finds_the_order() {
         pause(200).await;
         let unheard = stack.rows("s").await.into_iter().find(|row| row.buyer == buyer);
         proxy.set(Flow::Open);
-        let id = api.insist("s", &buyer).await.id();
+        let id = api.buy_until_answered("s", &buyer).await.id();
         if let Some(row) = unheard {
             assert_eq!(row.id, id);
             return assert_eq!(api.books("s").await[0], 98 - n);
@@ -134,7 +134,7 @@ async fn a_probe_gets_through_while_every_call_waits_for_a_replica() {
     assert!(futures_util::poll!(&mut calls).is_pending());
 
     let (calls, probe) = tokio::join!(calls, primary.info(&["server"]));
-    assert!(calls.iter().any(|call| matches!(call, Err(topology::Error::Busy))));
+    assert!(calls.iter().any(|call| matches!(call, Err(redis_client::Error::Busy))));
     probe.unwrap();
 }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use rig::{Answer, Api, crowd, eventually, pause, token};
-use sandbox::{Flow, Proxy, Signal};
+use harness::{Answer, Api, crowd, eventually, pause, token};
+use local_servers::{Flow, Proxy, Signal};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -70,7 +70,7 @@ async fn a_full_backlog_turns_new_buyers_away_and_drops_nobody() {
         .await
         .is(202);
     let _writer = stack.serve(&[WRITER]).await;
-    api.insist("s", "late").await.is(202);
+    api.buy_until_answered("s", "late").await.is(202);
     assert_eq!(stack.written("s", 11).await.len(), 11);
 }
 

@@ -1,6 +1,6 @@
+use harness::{Answer, Provider, Signer};
 use jsonwebtoken::Algorithm;
 use reqwest::Method;
-use rig::{Answer, Provider, Signer};
 use serde_json::json;
 
 use crate::{DEFAULTS, shop};
@@ -19,7 +19,7 @@ async fn a_providers_keys_rotate_and_outlive_its_outage() {
     buy(old.sign("a", "idp", "drops")).await.is(202);
     assert!(buy(old.sign("a", "other", "drops")).await.is(401).text.contains("issuer"));
     assert!(buy(old.sign("a", "idp", "other")).await.is(401).text.contains("audience"));
-    buy(rig::token("a")).await.is(401);
+    buy(harness::token("a")).await.is(401);
     buy(Signer::new("1", Algorithm::ES256).sign("a", "idp", "drops")).await.is(401);
 
     provider.publish(Some(json!([new.public()])));
@@ -52,7 +52,7 @@ async fn only_allowed_origins_may_call_and_plain_serve_has_no_demo() {
     }
     let id = api.buy("s", "a").await.id();
     for path in ["/api/demo/guests".to_owned(), format!("/api/demo/sales/s/orders/{id}/pay")] {
-        Answer::to(api.request(Method::POST, &path).bearer_auth(rig::token("a"))).await.is(404);
+        Answer::to(api.request(Method::POST, &path).bearer_auth(harness::token("a"))).await.is(404);
     }
     api.admin_post("sales/s/crowd", json!({})).await.is(404);
     assert!(!api.get("/sales/s").await.is(200).text.contains("demo"));

@@ -20,8 +20,8 @@ mod up;
 
 use std::path::PathBuf;
 
-use rig::{Instance, Stack};
-use sandbox::{Host, Topology};
+use harness::{Instance, Stack};
+use local_servers::{Host, Topology};
 use serde_json::Value;
 
 const DEFAULTS: Value = Value::Null;

@@ -1,12 +1,12 @@
 //! Random operations against the real Lua and SQL, and against a model small enough to trust.
 
-use books::{Books, Orders};
-use domain::{Buyer, IdempotencyKey, Listing, OrderId, Purchase, Status};
+use database::Step;
+use domain::{Buyer, CatalogEntry, IdempotencyKey, OrderId, Purchase, Status};
 use fastrand::Rng;
+use harness::Stack;
+use operations::{Orders, Stores};
 use order_writer::Progress;
-use rig::Stack;
 use serde_json::json;
-use store::Step;
 
 const LIMIT: i64 = 4;
 
@@ -67,15 +67,15 @@ impl Model {
 
 struct Run<'a> {
     stack: &'a Stack,
-    books: &'a Books,
-    sale: Listing,
+    stores: &'a Stores,
+    sale: CatalogEntry,
     model: Model,
     random: Rng,
 }
 
 impl Run<'_> {
     async fn drain(&self) {
-        while order_writer::write(self.books, self.sale.id).await.unwrap() != Progress::Idle {}
+        while order_writer::write(self.stores, self.sale.id).await.unwrap() != Progress::Idle {}
     }
 
     async fn buy(&mut self) {
@@ -88,7 +88,7 @@ impl Run<'_> {
                 .unwrap()
         };
         let batch: Vec<_> = (0..size).map(purchase).collect();
-        let outcomes = self.books.ledger(sale.id).reserve(&batch, 1000).await.unwrap();
+        let outcomes = self.stores.ledger(sale.id).reserve(&batch, 1000).await.unwrap();
         let expected: Vec<_> = batch.iter().map(|purchase| self.model.buy(purchase)).collect();
         assert_eq!(outcomes.iter().map(<&str>::from).collect::<Vec<_>>(), expected);
     }
@@ -105,7 +105,7 @@ impl Run<'_> {
             4 => Step::Extend { pay_by: None },
             _ => return self.expire(at, id).await,
         };
-        let orders = Orders::new(self.books);
+        let orders = Orders::new(self.stores);
         let order = orders.written(&self.sale, id).await.unwrap();
         let taken = orders.take_step(&self.sale, &order, step.clone()).await;
         assert_eq!(taken.ok().map(|order| order.status), self.model.step(at, &step), "{step:?}");
@@ -117,7 +117,7 @@ impl Run<'_> {
             .await;
         let status = &mut self.model.orders[at].1;
         assert_eq!(
-            order_writer::expire(self.books).await.unwrap(),
+            order_writer::expire(self.stores).await.unwrap(),
             u64::from(*status == Status::Unpaid)
         );
         if *status == Status::Unpaid {
@@ -127,14 +127,14 @@ impl Run<'_> {
     }
 
     async fn operate(&mut self, turn: usize) {
-        let (books, sale) = (self.books, self.sale.id);
+        let (stores, sale) = (self.stores, self.sale.id);
         match self.random.u8(..20) {
             0..7 if !self.model.orders.is_empty() => self.step().await,
             7 | 8 => {
                 let (units, key) = ([-3, -1, 2, 5][self.random.usize(..4)], turn.to_string());
                 let possible = !self.model.closed && self.model.available() + units >= 0;
                 assert_eq!(
-                    books.restock(sale, IdempotencyKey::parse(&key).unwrap(), units).await.is_ok(),
+                    stores.restock(sale, IdempotencyKey::parse(&key).unwrap(), units).await.is_ok(),
                     possible
                 );
                 self.model.stock += if possible { units } else { 0 };
@@ -142,7 +142,7 @@ impl Run<'_> {
             9 | 10 => {
                 self.model.paused = self.random.u8(..4) == 0;
                 assert_eq!(
-                    books.set_paused(sale, self.model.paused).await.is_ok(),
+                    stores.set_paused(sale, self.model.paused).await.is_ok(),
                     !self.model.closed
                 );
             }
@@ -159,11 +159,12 @@ impl Run<'_> {
 #[tokio::test]
 async fn the_stores_agree_with_a_model_through_the_whole_life_of_orders() {
     let stack = crate::stack().await;
-    let books = stack.books().await;
+    let stores = stack.stores().await;
     for seed in 0..6 {
         let draft = json!({ "slug": format!("s{seed}"), "title": "t", "price_minor": 5, "currency": "EUR", "stock": 14, "per_buyer_limit": LIMIT });
-        let sale = books.create(&[serde_json::from_value(draft).unwrap()]).await.unwrap().remove(0);
-        let sale = Listing {
+        let sale =
+            stores.create(&[serde_json::from_value(draft).unwrap()]).await.unwrap().remove(0);
+        let sale = CatalogEntry {
             id: sale.id,
             slug: sale.slug,
             opens_at: sale.opens_at,
@@ -172,13 +173,13 @@ async fn the_stores_agree_with_a_model_through_the_whole_life_of_orders() {
         };
         let model = Model { stock: 14, ..Model::default() };
         let mut run =
-            Run { stack: &stack, books: &books, sale, model, random: Rng::with_seed(seed) };
+            Run { stack: &stack, stores: &stores, sale, model, random: Rng::with_seed(seed) };
         for turn in 0..200 {
             if turn == 180 {
-                run.model.closed = books.close(run.sale.id).await.unwrap().closed;
+                run.model.closed = stores.close(run.sale.id).await.unwrap().closed;
             }
             run.operate(turn).await;
-            let (audit, model) = (books.audit(run.sale.id).await.unwrap(), &run.model);
+            let (audit, model) = (stores.audit(run.sale.id).await.unwrap(), &run.model);
             assert!(audit.balanced, "seed {seed}, turn {turn}: {audit:?}");
             let paid = model.units(|_, status| status == Status::Paid);
             assert_eq!(

@@ -1,4 +1,4 @@
-use rig::{crowd, eventually, pause};
+use harness::{crowd, eventually, pause};
 use serde_json::json;
 
 use crate::{DEFAULTS, in_seconds, shop};

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use detail_page::cache::{Attempt, Locks, SharedCache};
+use harness::{Answer, Api, Nginx, crowd, eventually, pause};
+use local_servers::{Flow, Proxy};
 use reqwest::Method;
-use rig::{Answer, Api, Nginx, crowd, eventually, pause};
-use sandbox::{Flow, Proxy};
 use serde_json::json;
 
 use crate::{DEFAULTS, in_seconds, shop};
@@ -92,10 +92,10 @@ async fn edits_reach_every_instance_even_by_sql_or_unannounced() {
     stack.execute("BEGIN; SET LOCAL session_replication_role = replica; UPDATE seckill.sales SET title = 'In silence', version = version + 1; COMMIT").await;
     shows(&other, "/api/sales/s", "In silence").await;
 
-    let books = stack.books().await;
+    let stores = stack.stores().await;
     let (shared, current) = (
-        SharedCache::new(books.redis),
-        books.store.db().await.unwrap().sale("s").await.unwrap().unwrap(),
+        SharedCache::new(stores.redis),
+        stores.database.connection().await.unwrap().sale("s").await.unwrap().unwrap(),
     );
     shared
         .put(&domain::Sale {
@@ -125,17 +125,17 @@ async fn a_redlock_is_renewed_survives_a_minority_and_frees_only_its_own() {
     let stack = crate::stack().await;
     let (mut nodes, mut servers, mut proxies) = (Vec::new(), Vec::new(), Vec::new());
     for number in 0..3 {
-        let set = sandbox::RedisSet::start(
+        let set = local_servers::RedisSet::start(
             &stack.folder.path().join(number.to_string()),
-            sandbox::Topology::Standalone,
+            local_servers::Topology::Standalone,
         )
         .await
         .unwrap();
         let proxy = Proxy::to(set.servers[0].port).await.unwrap();
         nodes.push(
-            topology::Redis::connect(
+            redis_client::Redis::connect(
                 set.url_at(proxy.port).parse().unwrap(),
-                topology::Policy::CACHE,
+                redis_client::Policy::CACHE,
             )
             .await,
         );

@@ -1,7 +1,7 @@
 //! A store that has forgotten something.
 
+use harness::{Row, crowd, eventually};
 use ledger::Link;
-use rig::{Row, crowd, eventually};
 use serde_json::json;
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, shop};
@@ -16,7 +16,7 @@ async fn an_empty_redis_resumes_from_the_true_remainder() {
     let (a, b) = (api.buy("s", "a").await.id(), api.buy("s", "b").await.id());
     api.cancel("s", "b", &b).await.is(200);
     stack.roll_back_redis(None).await;
-    assert_eq!((api.insist("s", "a").await.id(), api.buy("s", "b").await.id()), (a, b));
+    assert_eq!((api.buy_until_answered("s", "a").await.id(), api.buy("s", "b").await.id()), (a, b));
     api.order("s", "a", 1, "other").await.refused(409, "limit_reached");
     let answers = crowd(20, 20, async |n| api.buy("s", &format!("c{n}")).await.status).await;
     assert_eq!(answers.iter().filter(|status| **status == 202).count(), 3);
@@ -40,10 +40,10 @@ async fn a_rolled_back_redis_oversells_neither_the_stock_nor_a_limit() {
     stack.written("s", 2).await;
     writer.daemon.kill();
     stack.roll_back_redis(Some(&backup)).await;
-    api.insist("s", "b").await.is(202);
+    api.buy_until_answered("s", "b").await.is(202);
     let second_of_a = api.order("s", "a", 1, "second").await.id();
     api.buy("s", "c").await.is(202);
-    let receiver = format!("http://127.0.0.1:{}", sandbox::free_port());
+    let receiver = format!("http://127.0.0.1:{}", local_servers::free_port());
     api.admin_post("webhooks", serde_json::json!({ "url": receiver })).await.is(201);
     writer.start().await;
 
@@ -60,7 +60,7 @@ async fn a_rolled_back_redis_oversells_neither_the_stock_nor_a_limit() {
 
     writer.daemon.kill();
     stack.roll_back_redis(Some(&backup)).await;
-    api.insist("s", "d").await.is(202);
+    api.buy_until_answered("s", "d").await.is(202);
     writer.start().await;
     assert_eq!(statuses(&stack.written("s", 5).await)[4], ("d", "rejected"));
     api.reaches("s", "all_held", 0).await;
@@ -76,7 +76,7 @@ async fn a_rollback_that_only_the_chain_shows_keeps_the_buyer_limit() {
     stack.written("s", 1).await;
     writer.daemon.kill();
     stack.roll_back_redis(Some(&backup)).await;
-    api.insist("s", "b").await.is(202);
+    api.buy_until_answered("s", "b").await.is(202);
     api.order("s", "a", 1, "second").await.is(202);
     writer.start().await;
     assert_eq!(stack.written("s", 3).await.iter().filter(|row| row.status == "unpaid").count(), 2);
@@ -99,8 +99,8 @@ async fn an_unreadable_entry_is_set_aside_alone() {
 #[tokio::test]
 async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
     let (stack, api) = shop(50_000, DEFAULTS, &[NO_WRITER]).await;
-    let (sale, books) = (stack.sale_id("s").await, stack.books().await);
-    let ledger = books.ledger(sale);
+    let (sale, stores) = (stack.sale_id("s").await, stack.stores().await);
+    let ledger = stores.ledger(sale);
     let key = domain::IdempotencyKey::parse("first").unwrap();
     let purchase = |n| {
         domain::Purchase::new(sale, domain::Buyer::new(format!("b{n}")).unwrap(), key, 1).unwrap()
@@ -120,8 +120,8 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
     api.buy("s", "new").await.refused(503, "unavailable");
 
     let _both = tokio::join!(stack.serve(&[WRITER]), stack.serve(&[WRITER]));
-    api.insist("s", "new").await.is(202);
-    let terms = books.store.db().await.unwrap().standing(sale).await.unwrap().terms;
+    api.buy_until_answered("s", "new").await.is(202);
+    let terms = stores.database.connection().await.unwrap().standing(sale).await.unwrap().terms;
     ledger.freeze(dead_epoch).await.unwrap();
     assert!(
         !ledger.begin(dead_epoch, None, Link(1)).await.unwrap()
@@ -150,14 +150,14 @@ async fn a_restored_postgres_stops_the_sale_until_the_operator_recovers_it() {
             .success()
     );
     stack.postgres.restart().await.unwrap();
-    let given_back = api.insist("s", "b").await.id();
+    let given_back = api.buy_until_answered("s", "b").await.id();
     eventually("the cancel", async || api.cancel("s", "b", &given_back).await.status == 200).await;
     let forgotten = api.order("s", "b", 1, "second").await.id();
     eventually("the order to be written", async || {
         api.admin_get(&format!("sales/s/orders/{forgotten}")).await.status == 200
     })
     .await;
-    let ledger = stack.books().await.ledger(stack.sale_id("s").await);
+    let ledger = stack.stores().await.ledger(stack.sale_id("s").await);
     eventually("the stream to be trimmed", async || ledger.state().await.unwrap().backlog() == 0)
         .await;
     stack.postgres.crash();

@@ -1,7 +1,7 @@
 use std::process::Command;
 
-use rig::{ADMIN_TOKEN, JWT_SECRET, Ran, eventually};
-use sandbox::{Postgres, RedisServer, free_port};
+use harness::{ADMIN_TOKEN, JWT_SECRET, Ran, eventually};
+use local_servers::{Postgres, RedisServer, free_port};
 
 use crate::{DEFAULTS, shop};
 
@@ -23,7 +23,7 @@ async fn a_redis_that_can_lose_orders_is_refused_at_the_start_and_later() {
         api.buy("s", name).await.refused(503, "unavailable");
         stack.serve(&[("DURABILITY", "none")]).await.buy("s", "experiment").await.is(202);
         stack.ask_redis(&["CONFIG", "SET", name, safe]).await;
-        api.insist("s", name).await.is(202);
+        api.buy_until_answered("s", name).await.is(202);
     }
 
     stack.ask_redis(&["ACL", "SETUSER", "seckill", "-config"]).await;
@@ -60,9 +60,9 @@ async fn secrets_are_required_and_never_shown() {
 
     let api = stack.serve(&[("LOG", "debug")]).await;
     api.create("s", 1, DEFAULTS).await;
-    let (token, id) = (rig::token("a"), "trace-me");
+    let (token, id) = (harness::token("a"), "trace-me");
     assert_eq!(
-        rig::Answer::to(api.purchase("s", &token, 1, "k").header("x-request-id", id))
+        harness::Answer::to(api.purchase("s", &token, 1, "k").header("x-request-id", id))
             .await
             .header("x-request-id"),
         id

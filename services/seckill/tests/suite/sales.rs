@@ -1,5 +1,5 @@
+use harness::{Answer, crowd, eventually};
 use reqwest::Method;
-use rig::{Answer, crowd, eventually};
 use serde_json::json;
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, in_seconds, shop};
@@ -57,7 +57,7 @@ async fn the_admin_api_guards_its_input_and_pages_its_lists() {
         Answer::to(api.http.get(format!("{}{path}", api.admin_url)).bearer_auth("wrong"))
             .await
             .refused(401, "unauthorized");
-        Answer::to(api.request(Method::GET, path).bearer_auth(rig::ADMIN_TOKEN))
+        Answer::to(api.request(Method::GET, path).bearer_auth(harness::ADMIN_TOKEN))
             .await
             .refused(404, "not_found");
     }
@@ -76,7 +76,7 @@ async fn withdrawals_race_purchases_without_touching_a_sold_unit() {
     api.restock("s", 10, "k").await.is(200);
     api.restock("s", 11, "k").await.refused(422, "idempotency_key_reused");
     let (bought, withdrawn, _) = tokio::join!(
-        crowd(400, 8, async |n| api.insist("s", &format!("b{n}")).await.status == 202),
+        crowd(400, 8, async |n| api.buy_until_answered("s", &format!("b{n}")).await.status == 202),
         crowd(60, 2, async |n| api.restock("s", -5, &n.to_string()).await.status == 200),
         crowd(30, 1, async |_| api.books("s").await),
     );
@@ -92,7 +92,7 @@ async fn withdrawals_race_purchases_without_touching_a_sold_unit() {
 #[tokio::test]
 async fn units_withheld_for_an_operator_who_died_go_back_on_sale() {
     let (stack, api) = shop(1, DEFAULTS, &[NO_WRITER]).await;
-    stack.books().await.ledger(stack.sale_id("s").await).withhold(0, 1).await.unwrap();
+    stack.stores().await.ledger(stack.sale_id("s").await).withhold(0, 1).await.unwrap();
     api.buy("s", "a").await.refused(503, "unavailable");
     let _writer = stack.serve(&[WRITER]).await;
     eventually("the unit to sell", async || api.buy("s", "a").await.status == 202).await;

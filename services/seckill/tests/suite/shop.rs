@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::time::Duration;
 
-use rig::{
+use harness::{
     ADMIN_TOKEN, Answer, Instance, JWT_SECRET, Ran, Receiver, Stack, crowd, eventually, token,
 };
-use sandbox::{Daemon, free_port};
+use local_servers::{Daemon, free_port};
 use serde_json::json;
 
 use crate::{DEFAULTS, shop};
@@ -133,7 +133,7 @@ async fn schemathesis_finds_no_answer_outside_the_documents() {
     api.create("demo", 1000, DEFAULTS).await;
     let id = api.buy("demo", "a").await.id();
     // With no writer left running, the URLs that it makes up for webhooks are never called.
-    order_writer::write(&stack.books().await, stack.sale_id("demo").await).await.unwrap();
+    order_writer::write(&stack.stores().await, stack.sale_id("demo").await).await.unwrap();
     let known = format!("[parameters]\n\"path.slug\" = \"demo\"\n\"path.id\" = \"{id}\"\n");
     for (url, token, settings) in [
         (&api.url, token("a"), &*known),
@@ -155,7 +155,7 @@ async fn schemathesis_finds_no_answer_outside_the_documents() {
         command.arg("--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance");
         command.arg(format!("--header=Authorization: Bearer {token}"));
         Ran::of(command).await.ok();
-        order_writer::write(&stack.books().await, stack.sale_id("demo").await).await.unwrap();
+        order_writer::write(&stack.stores().await, stack.sale_id("demo").await).await.unwrap();
     }
 }
 

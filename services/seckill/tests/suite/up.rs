@@ -1,8 +1,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use rig::{Instance, Ran, eventually};
-use sandbox::{Host, Signal};
+use harness::{Instance, Ran, eventually};
+use local_servers::{Host, Signal};
 use tempfile::TempDir;
 
 async fn up(home: &Path, topology: &str) -> Instance {

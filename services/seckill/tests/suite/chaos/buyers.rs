@@ -3,12 +3,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use harness::{Answer, Api, Stack, eventually, pause};
 use parking_lot::Mutex;
-use rig::{Answer, Api, Stack, eventually, pause};
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::checker::{self, Attempt, Diary, LIMIT};
+use super::checker::{self, Attempt, History, LIMIT};
 
 const BUYERS_AT_ONCE: u64 = 16;
 pub const PLENTY: &str = "plenty-0";
@@ -22,7 +22,7 @@ pub struct Load {
 struct Shared {
     apis: Vec<Api>,
     sales: Vec<(String, i64)>,
-    diary: Mutex<Diary>,
+    history: Mutex<History>,
     stopping: AtomicBool,
 }
 
@@ -39,7 +39,7 @@ impl Load {
             }
         }
         let shared =
-            Arc::new(Shared { apis, sales, diary: Mutex::default(), stopping: false.into() });
+            Arc::new(Shared { apis, sales, history: Mutex::default(), stopping: false.into() });
         let mut tasks = JoinSet::new();
         for number in 0..BUYERS_AT_ONCE {
             let (shared, mut random) = (shared.clone(), Rng::with_seed(seed * 1000 + number));
@@ -66,10 +66,10 @@ impl Load {
         let mut ids = Vec::new();
         for api in &self.shared.apis {
             let mut attempt = Attempt::new(PLENTY, format!("probe-{}", fastrand::u64(..)), 1);
-            let answer = api.insist(PLENTY, &attempt.buyer).await;
-            self.shared.diary.lock().hear(&mut attempt, &answer);
+            let answer = api.buy_until_answered(PLENTY, &attempt.buyer).await;
+            self.shared.history.lock().hear(&mut attempt, &answer);
             ids.extend(attempt.order.clone());
-            self.shared.diary.lock().attempts.push(attempt);
+            self.shared.history.lock().attempts.push(attempt);
         }
         let selling = since.elapsed();
         checker::wait_for_rows(stack, &ids).await;
@@ -78,31 +78,31 @@ impl Load {
 
     /// To be called before Redis loses data. Every order so far must be in Postgres; only those
     /// accepted from here until `end_amnesty` may be lost or rejected.
-    pub async fn begin_amnesty(&self, stack: &Stack) -> Instant {
-        let (began, owed) = (Instant::now(), self.shared.diary.lock().owed());
+    pub async fn begin_data_loss(&self, stack: &Stack) -> Instant {
+        let (began, owed) = (Instant::now(), self.shared.history.lock().owed());
         checker::wait_for_rows(stack, &owed).await;
         began
     }
 
-    pub fn end_amnesty(&self, began: Instant) {
-        self.shared.diary.lock().amnesties.push(began..Instant::now());
+    pub fn end_data_loss(&self, began: Instant) {
+        self.shared.history.lock().data_losses.push(began..Instant::now());
     }
 
     pub fn accepted(&self) -> usize {
-        self.shared.diary.lock().owed().len()
+        self.shared.history.lock().owed().len()
     }
 
     pub async fn finish(self, stack: &Stack) {
         self.shared.stopping.store(true, Relaxed);
         self.tasks.join_all().await;
-        let diary = std::mem::take(&mut *self.shared.diary.lock());
-        checker::wait_for_rows(stack, &diary.owed()).await;
+        let history = std::mem::take(&mut *self.shared.history.lock());
+        checker::wait_for_rows(stack, &history.owed()).await;
         let unpaid = "SELECT count(*) FROM seckill.order_report WHERE status = 'unpaid'";
         eventually("the last orders to expire", async || stack.number(unpaid).await == 0).await;
         for (slug, stock) in &self.shared.sales {
             checker::never_stranded(stack, &self.shared.apis[0], slug, *stock).await;
         }
-        diary.check(stack).await;
+        history.check(stack).await;
     }
 }
 
@@ -117,7 +117,7 @@ impl Shared {
         // A few give up after a failure, and a few retry after a success.
         for _ in 0..random.usize(1..8) {
             let answer = self.any(random).order(slug, &buyer, quantity, &key).await;
-            self.diary.lock().hear(&mut attempt, &answer);
+            self.history.lock().hear(&mut attempt, &answer);
             if attempt.is_answered() && (attempt.order.is_none() || random.u8(..4) > 0) {
                 break;
             }
@@ -130,7 +130,7 @@ impl Shared {
                 _ => {}
             }
         }
-        self.diary.lock().attempts.push(attempt);
+        self.history.lock().attempts.push(attempt);
     }
 
     /// Scarce units are refunded, or the sale would soon be over.

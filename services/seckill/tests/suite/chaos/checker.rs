@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Instant;
 
-use rig::{Answer, Api, Stack, eventually};
+use harness::{Answer, Api, Stack, eventually};
 use sqlx::PgPool;
 
 pub const LIMIT: i64 = 3;
@@ -77,15 +77,15 @@ impl Attempt {
 }
 
 #[derive(Default)]
-pub struct Diary {
+pub struct History {
     /// Each 202, noted as soon as it is heard. Its attempt follows when the buyer is done.
     told: Vec<(String, Range<Instant>)>,
     pub attempts: Vec<Attempt>,
     /// When Redis was made to lose acknowledged writes, which is the promises' stated limit.
-    pub amnesties: Vec<Range<Instant>>,
+    pub data_losses: Vec<Range<Instant>>,
 }
 
-impl Diary {
+impl History {
     pub fn hear(&mut self, attempt: &mut Attempt, answer: &Answer) {
         let is_news = attempt.order.is_none();
         attempt.hear(answer);
@@ -94,7 +94,9 @@ impl Diary {
     }
 
     fn is_excused(&self, span: &Range<Instant>) -> bool {
-        self.amnesties.iter().any(|amnesty| span.end >= amnesty.start && span.start <= amnesty.end)
+        self.data_losses
+            .iter()
+            .any(|data_loss| span.end >= data_loss.start && span.start <= data_loss.end)
     }
 
     /// The orders that must reach Postgres.

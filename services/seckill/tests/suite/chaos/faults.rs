@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use rig::{Api, Instance, Stack, eventually, pause};
-use sandbox::{Flow, Proxy, Signal};
+use harness::{Api, Instance, Stack, eventually, pause};
+use local_servers::{Flow, Proxy, Signal};
 
 use super::Load;
 use crate::{NO_WRITER, WRITER};
@@ -57,7 +57,7 @@ impl World {
     }
 
     /// Returns how long selling and writing took to resume, from the end of the fault.
-    pub async fn suffer(
+    pub async fn inject(
         &mut self,
         fault: Fault,
         random: &mut Rng,
@@ -109,8 +109,8 @@ impl World {
         let backup = (fault == RollBackRedis).then(|| self.stack.back_up_redis());
         pause(500).await;
         let epochs = "SELECT sum(epoch) FROM seckill.cursors";
-        let (before, amnesty) =
-            (self.stack.number(epochs).await, load.begin_amnesty(&self.stack).await);
+        let (before, data_loss) =
+            (self.stack.number(epochs).await, load.begin_data_loss(&self.stack).await);
         self.stack.roll_back_redis(backup.as_ref()).await;
         let back = Instant::now();
         eventually("a rebuild", async || self.stack.number(epochs).await > before).await;
@@ -118,7 +118,7 @@ impl World {
         let audit =
             async || self.apis[0].admin_get("sales/scarce-0/audit").await.json["balanced"] == true;
         eventually("the other sale to be rebuilt", audit).await;
-        load.end_amnesty(amnesty);
+        load.end_data_loss(data_loss);
         recovered
     }
 }

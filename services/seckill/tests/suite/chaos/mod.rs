@@ -42,7 +42,7 @@ async fn the_promises_hold_through_faults() {
         }
         let fault = schedule.remove(0);
         eprintln!("{fault:?}");
-        let (selling, written) = world.suffer(fault, &mut random, &load).await;
+        let (selling, written) = world.inject(fault, &mut random, &load).await;
         let times = recoveries.entry(fault).or_default();
         times.0.push(selling);
         times.1.push(written);

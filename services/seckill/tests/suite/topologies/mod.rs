@@ -5,8 +5,8 @@ mod split_brain;
 use std::process::Command;
 use std::time::Instant;
 
-use rig::{Instance, Ran, Stack, crowd, eventually, pause};
-use sandbox::{RedisServer, Signal, Topology};
+use harness::{Instance, Ran, Stack, crowd, eventually, pause};
+use local_servers::{RedisServer, Signal, Topology};
 
 use crate::chaos::{Load, setting, spread};
 use crate::{DEFAULTS, NO_WRITER, WRITER, stack_of};
@@ -94,7 +94,7 @@ async fn neither_a_buyer_nor_the_writer_goes_ahead_of_any_replica() {
     }
     assert!(stack.rows("s").await.is_empty());
     // Once the primary has dropped the silent replica, the other is enough.
-    api.insist("s", "a").await.is(202);
+    api.buy_until_answered("s", "a").await.is(202);
     stack.redis.servers[2].daemon.signal(Signal::CONT);
     stack.written("s", 1).await;
 

@@ -4,8 +4,8 @@
 use std::process::Command;
 use std::time::Instant;
 
-use rig::{Stack, eventually, pause};
-use sandbox::{Host, Proxy, Topology};
+use harness::{Stack, eventually, pause};
+use local_servers::{Host, Proxy, Topology};
 
 use super::is_primary;
 use crate::chaos::Load;

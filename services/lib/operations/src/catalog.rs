@@ -1,0 +1,61 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use database::SaleSubscriber;
+use domain::{CatalogEntry, Code, Error, Result, Slug};
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+/// Every sale, kept current by Postgres's notifications.
+#[derive(Default)]
+pub struct Catalog {
+    sales: RwLock<HashMap<Slug, Arc<CatalogEntry>>>,
+    /// Whether a slug that is missing here is missing in Postgres too.
+    current: AtomicBool,
+    loaded: AtomicBool,
+}
+
+impl Catalog {
+    pub fn find(&self, slug: &str) -> Result<Arc<CatalogEntry>> {
+        match self.sales.read().get(slug) {
+            Some(sale) => Ok(sale.clone()),
+            None if !Slug::is_valid(slug) => {
+                Err(Error::new(Code::NotFound, format!("A sale's slug {}.", Slug::RULE)))
+            }
+            None if self.current.load(Relaxed) => Err(Error::no_such_sale()),
+            None => Err(Error::unavailable("The list of sales is out of reach. Try again.")),
+        }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded.load(Relaxed)
+    }
+
+    /// Waits a moment for a new sale, so that its creator can use it at once.
+    pub async fn expect(&self, slug: &Slug) {
+        for _ in 0..500 {
+            if self.find(slug.as_str()).is_ok() {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    }
+}
+
+impl SaleSubscriber for Catalog {
+    fn changed(&self, sale: &CatalogEntry) {
+        self.sales.write().insert(sale.slug.clone(), Arc::new(sale.clone()));
+    }
+
+    fn reloaded(&self, sales: &[CatalogEntry]) {
+        let sales = sales.iter().map(|sale| (sale.slug.clone(), Arc::new(sale.clone()))).collect();
+        *self.sales.write() = sales;
+        self.current.store(true, Relaxed);
+        self.loaded.store(true, Relaxed);
+    }
+
+    fn lost(&self) {
+        self.current.store(false, Relaxed);
+    }
+}

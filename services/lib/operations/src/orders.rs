@@ -1,0 +1,145 @@
+//! Finds an order in either store. A crowd that polls shares its calls to both.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use batch::{Batcher, Limits};
+use database::{OrderRange, Step};
+use domain::{Buyer, CatalogEntry, Error, Order, OrderId, Price, Result, SaleId, Status};
+use ledger::Recorded;
+use tokio::time::{Instant, sleep};
+
+use crate::Stores;
+use crate::transitions::{Stepper, stepper};
+
+/// How long a request about a queued order waits for the writer.
+const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
+const POLL_EVERY: Duration = Duration::from_millis(10);
+/// Each look-up can return all of one buyer's orders. With two calls, one that hangs stops no other.
+const LOOK_UPS: Limits = Limits::new(128, 2);
+
+/// Lists can be long, so they never share a call with single orders.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Wanted {
+    One,
+    List,
+}
+
+pub struct Orders {
+    stores: Stores,
+    rows: Arc<Batcher<Wanted, OrderRange, Vec<Order>>>,
+    records: Arc<Batcher<SaleId, Buyer, (Price, Vec<Recorded>)>>,
+    stepper: Stepper,
+}
+
+/// What the ledger remembers of a buyer: each order as it was placed.
+struct Remembered {
+    order: Order,
+    /// If not, only Postgres knows its status.
+    still_queued: bool,
+}
+
+impl Orders {
+    pub fn new(stores: &Stores) -> Self {
+        let (database, ledgers) = (stores.database.clone(), stores.clone());
+        let rows = Batcher::new(LOOK_UPS, move |_, ranges: Vec<_>| {
+            let database = database.clone();
+            async move { database.connection().await?.orders_in(&ranges).await }
+        });
+        let records = Batcher::new(LOOK_UPS, move |sale, buyers: Vec<_>| {
+            let ledger = ledgers.ledger(sale);
+            async move {
+                let (price, records) = ledger.orders_of(&buyers).await?;
+                Ok(records.into_iter().map(|orders| (price.clone(), orders)).collect())
+            }
+        });
+        Self { stores: stores.clone(), rows, records, stepper: stepper(stores.clone()) }
+    }
+
+    /// A buyer's own order, from the moment of its 202.
+    pub async fn own(&self, sale: &CatalogEntry, buyer: &Buyer, id: OrderId) -> Result<Order> {
+        if !OrderId::range_of(sale.id, buyer).contains(&id) {
+            return Err(Error::no_such_order());
+        }
+        let written = self.row(sale.id, id).await;
+        if let Ok(Some(order)) = written {
+            return if order.buyer == *buyer { Ok(order) } else { Err(Error::no_such_order()) };
+        }
+        match self.remembered(sale, buyer).await?.into_iter().find(|one| one.order.id == id) {
+            Some(one) if one.still_queued => Ok(one.order),
+            Some(one) => written.map(|_| one.order),
+            None => written.and(Err(Error::no_such_order())),
+        }
+    }
+
+    /// All of a buyer's orders, oldest first.
+    pub async fn all_of(&self, sale: &CatalogEntry, buyer: &Buyer) -> Result<Vec<Order>> {
+        let remembered = self.remembered(sale, buyer).await?;
+        let written =
+            self.rows.submit(Wanted::List, (sale.id, OrderId::range_of(sale.id, buyer))).await;
+        let mut orders = match written {
+            Err(_) if !sale.archived && remembered.iter().all(|one| one.still_queued) => Vec::new(),
+            written => written?,
+        };
+        orders.retain(|order| order.buyer == *buyer);
+        for Remembered { order, .. } in remembered {
+            if orders.iter().all(|written| written.id != order.id) {
+                orders.push(order);
+            }
+        }
+        orders.sort_by_key(|order| (order.placed_at, order.id));
+        Ok(orders)
+    }
+
+    /// Any order, from Postgres. The ledger can't find one by its ID alone, so an order that is
+    /// missing gets the time to be written.
+    pub async fn written(&self, sale: &CatalogEntry, id: OrderId) -> Result<Order> {
+        if let Some(order) = self.row(sale.id, id).await? {
+            return Ok(order);
+        }
+        if !sale.archived {
+            self.wait_for_writer(sale).await?;
+        }
+        self.row(sale.id, id).await?.ok_or_else(Error::no_such_order)
+    }
+
+    /// Safe to repeat. Units that the step returns are on sale again before it answers.
+    pub async fn take_step(&self, sale: &CatalogEntry, order: &Order, step: Step) -> Result<Order> {
+        if order.status == Status::Queued {
+            self.written(sale, order.id).await?;
+        }
+        self.stepper.submit((sale.id, std::mem::discriminant(&step)), (order.id, step)).await?
+    }
+
+    /// What Postgres has now.
+    pub async fn row(&self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
+        Ok(self.rows.submit(Wanted::One, (sale, id..=id)).await?.pop())
+    }
+
+    async fn remembered(&self, sale: &CatalogEntry, buyer: &Buyer) -> Result<Vec<Remembered>> {
+        if sale.archived {
+            return Ok(Vec::new());
+        }
+        let (price, recorded) = self.records.submit(sale.id, buyer.clone()).await?;
+        let remembered = recorded.into_iter().map(|one| Remembered {
+            still_queued: one.queued,
+            order: Order::queued(sale.slug.clone(), one.order, &price),
+        });
+        Ok(remembered.collect())
+    }
+
+    /// Returns once every order accepted so far is in Postgres.
+    async fn wait_for_writer(&self, sale: &CatalogEntry) -> Result<()> {
+        let (ledger, deadline) = (self.stores.ledger(sale.id), Instant::now() + WRITER_TIMEOUT);
+        let first = ledger.state().await?.loaded()?;
+        let mut now = first.clone();
+        while (now.epoch, now.written) < (first.epoch, first.accepted) {
+            if Instant::now() > deadline {
+                return Err(Error::unavailable("Orders are still being written. Try again."));
+            }
+            sleep(POLL_EVERY).await;
+            now = ledger.state().await?;
+        }
+        Ok(())
+    }
+}

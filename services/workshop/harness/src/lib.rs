@@ -1,0 +1,40 @@
+//! Drives the real binary on real, throwaway stores, for the tests and the benchmarks. Whatever
+//! goes wrong here is a panic.
+
+mod api;
+mod edge;
+mod instance;
+mod provider;
+mod receiver;
+mod stack;
+
+pub use api::{ADMIN_TOKEN, Answer, Api, JWT_SECRET, sign, token};
+pub use edge::Nginx;
+pub use instance::{Instance, Ran};
+pub use provider::{Provider, Signer};
+pub use receiver::Receiver;
+pub use stack::{Row, Stack};
+
+use futures_util::{StreamExt, stream};
+
+/// Waits for something that must become true. The patience is far above any real delay.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    local_servers::until(what, async || holds().await.then_some(())).await.unwrap();
+}
+
+/// Runs `count` jobs, `at_once` at a time.
+pub async fn crowd<T>(count: usize, at_once: usize, job: impl AsyncFn(usize) -> T) -> Vec<T> {
+    stream::iter(0..count).map(|number| job(number)).buffer_unordered(at_once).collect().await
+}
+
+/// Serves on a loopback port for as long as the runtime lives, and returns its URL.
+async fn serve(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
+}
+
+pub async fn pause(milliseconds: u64) {
+    tokio::time::sleep(std::time::Duration::from_millis(milliseconds)).await;
+}

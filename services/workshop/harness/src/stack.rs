@@ -1,0 +1,144 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use database::Database;
+use domain::SaleId;
+use local_servers::{Host, Postgres, RedisServer, RedisSet, Topology};
+use operations::Stores;
+use redis_client::{Durability, Policy, Redis, RedisUrl};
+use sqlx::postgres::PgPoolOptions;
+use sqlx::{AssertSqlSafe, PgPool};
+use tempfile::TempDir;
+
+use crate::{Instance, eventually};
+
+/// A Redis and a Postgres of their own. The service reaches Redis as its least-privileged user.
+pub struct Stack {
+    pub redis: RedisSet,
+    pub postgres: Postgres,
+    pub sql: PgPool,
+    binary: PathBuf,
+    pub folder: TempDir,
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Row {
+    pub id: String,
+    pub buyer: String,
+    pub quantity: i32,
+    pub status: String,
+}
+
+impl Stack {
+    pub async fn start(
+        binary: &Path,
+        topology: Topology,
+        hosts: &[Host],
+        postgres_settings: &[&str],
+    ) -> Self {
+        let folder = TempDir::new().unwrap();
+        let redis =
+            RedisSet::start_on(&folder.path().join("redis"), topology, hosts).await.unwrap();
+        let postgres =
+            Postgres::start(&folder.path().join("postgres"), postgres_settings).await.unwrap();
+        let sql = PgPoolOptions::new()
+            .acquire_timeout(Duration::from_secs(20))
+            .connect_lazy(&postgres.url())
+            .unwrap();
+        Self { redis, postgres, sql, binary: binary.into(), folder }
+    }
+
+    /// Not started yet.
+    pub fn instance_on(&self, host: &Host, settings: &[(&str, &str)]) -> Instance {
+        let (redis, postgres) = (self.redis.url(), self.postgres.url());
+        let settings = [&[("REDIS_URL", &*redis), ("DATABASE_URL", &*postgres)], settings].concat();
+        Instance::new(&self.binary, self.folder.path(), host, "serve", &settings)
+    }
+
+    pub fn instance(&self, settings: &[(&str, &str)]) -> Instance {
+        self.instance_on(&Host::default(), settings)
+    }
+
+    pub async fn serve(&self, settings: &[(&str, &str)]) -> Instance {
+        let mut instance = self.instance(settings);
+        instance.start().await;
+        instance
+    }
+
+    /// The service's parts in this process, to be called step by step.
+    pub async fn stores(&self) -> Stores {
+        let url: RedisUrl = self.redis.url().parse().unwrap();
+        let policy = Policy::ledger(Durability::default_for(&url.kind));
+        let database = Database::new(&self.postgres.url().parse().unwrap(), "rig", 8);
+        database.migrate().await.unwrap();
+        Stores { database, redis: Redis::connect(url, policy).await }
+    }
+
+    pub fn server(&mut self) -> &mut RedisServer {
+        &mut self.redis.servers[0]
+    }
+
+    pub async fn ask_redis(&self, command: &[&str]) {
+        self.redis.servers[0].ask::<()>(command).await.unwrap();
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&self.sql).await.unwrap();
+    }
+
+    pub async fn number(&self, sql: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT ({sql})::bigint")))
+            .fetch_one(&self.sql)
+            .await
+            .unwrap()
+    }
+
+    pub async fn sale_id(&self, slug: &str) -> SaleId {
+        SaleId(self.number(&format!("SELECT id FROM seckill.sales WHERE slug = '{slug}'")).await)
+    }
+
+    /// `state`, `buyers` or `stream`.
+    pub async fn key(&self, slug: &str, part: &str) -> String {
+        format!("seckill:{{{}}}:{part}", self.sale_id(slug).await)
+    }
+
+    pub async fn rows(&self, slug: &str) -> Vec<Row> {
+        let sql = "SELECT id::text, buyer, quantity, status FROM seckill.order_report WHERE sale = $1 ORDER BY buyer";
+        sqlx::query_as(sql).bind(slug).fetch_all(&self.sql).await.unwrap()
+    }
+
+    /// Waits for at least this many rows.
+    pub async fn written(&self, slug: &str, count: usize) -> Vec<Row> {
+        eventually(&format!("{count} orders in Postgres"), async || {
+            self.rows(slug).await.len() >= count
+        })
+        .await;
+        self.rows(slug).await
+    }
+
+    /// Copies Redis's log as it is now.
+    pub fn back_up_redis(&self) -> TempDir {
+        let backup = TempDir::new_in(self.folder.path()).unwrap();
+        copy(&self.redis.servers[0].folder.join("appendonlydir"), backup.path());
+        backup
+    }
+
+    /// Kills Redis, and starts it from a backup or from nothing.
+    pub async fn roll_back_redis(&mut self, backup: Option<&TempDir>) {
+        let server = self.server();
+        server.daemon.kill();
+        let log = server.folder.join("appendonlydir");
+        std::fs::remove_dir_all(&log).unwrap();
+        if let Some(backup) = backup {
+            copy(backup.path(), &log);
+        }
+        server.restart().await.unwrap();
+    }
+}
+
+fn copy(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for file in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), to.join(file.file_name())).unwrap();
+    }
+}

@@ -1,0 +1,80 @@
+use anyhow::Result;
+use domain::{Outcome, SaleId, Terms};
+use ledger::{Ledger, Link};
+use local_servers::{Flow, Proxy, until};
+use redis_client::Durability;
+
+use crate::report::Expect::{Fails, Holds};
+use crate::report::Report;
+use crate::setup::{TemporaryFolder, client, pause, purchase};
+
+const SALE: SaleId = SaleId(1);
+const GUARDS: &str = "min-replicas-to-write 1\nmin-replicas-max-lag 1";
+const SPLIT_MILLISECONDS: u128 = 4_000;
+
+pub async fn run() -> Result<Vec<Report>> {
+    let temporary = TemporaryFolder::new()?;
+    let setting = "The primary loses its replica, which is promoted. Buyers stay with the old primary for four seconds.";
+    let mut report = Report::new(setting, &["told yes", "on the new primary", "lost"]);
+    let ways = [
+        ("no guards", Fails, "", Durability::Disk),
+        ("min-replicas-to-write", Fails, GUARDS, Durability::Disk),
+        ("and WAIT (ours)", Holds, GUARDS, Durability::Replica),
+    ];
+    for (way, expect, guards, durability) in ways {
+        let (told, kept) = fail_over(&temporary, guards, durability).await?;
+        report.add(way, expect, told > 0 && kept >= told, &[&told, &kept, &(told - kept).max(0)]);
+    }
+    Ok(vec![report])
+}
+
+async fn fail_over(
+    temporary: &TemporaryFolder,
+    guards: &str,
+    durability: Durability,
+) -> Result<(i64, i64)> {
+    let primary = temporary.redis(&format!("repl-diskless-sync-delay 0\n{guards}")).await?;
+    let link = Proxy::to(primary.port).await?;
+    let replica = temporary.redis(&format!("replicaof 127.0.0.1 {}", link.port)).await?;
+    until("the replica", async || {
+        primary.says(&["INFO", "replication"]).await.contains("state=online").then_some(())
+    })
+    .await?;
+
+    let ledger = Ledger::new(&client(&primary.admin_url(), durability).await?, SALE);
+    ledger.begin(1, None, Link::random()).await?;
+    until("the sale to open", async || ledger.open(1, 0, 0, &terms()).await.ok()).await?;
+    let (mut told, mut buyers) = (0, 0..);
+    let mut sell_for = async |milliseconds| {
+        let began = std::time::Instant::now();
+        while let Some(buyer) = buyers.next().filter(|_| began.elapsed().as_millis() < milliseconds)
+        {
+            let outcomes = ledger.reserve(&[purchase(SALE, buyer)?], u64::MAX).await;
+            told += i64::from(matches!(outcomes.as_deref(), Ok([Outcome::Accepted(_)])));
+            pause(10).await;
+        }
+        anyhow::Ok(())
+    };
+    sell_for(1_200).await?;
+    link.set(Flow::Frozen);
+    replica.ask::<()>(&["REPLICAOF", "NO", "ONE"]).await?;
+    sell_for(SPLIT_MILLISECONDS).await?;
+
+    let promoted = Ledger::new(&client(&replica.admin_url(), Durability::None).await?, SALE);
+    Ok((told, promoted.state().await?.held))
+}
+
+fn terms() -> Terms {
+    Terms {
+        stock: 1_000_000,
+        per_buyer_limit: 1,
+        price_minor: 100,
+        currency: "USD".into(),
+        opens_at: domain::DateTime::UNIX_EPOCH,
+        closes_at: None,
+        paused: false,
+        closed: false,
+        all_paid: false,
+        last_change: 0,
+    }
+}

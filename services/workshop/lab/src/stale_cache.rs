@@ -1,0 +1,82 @@
+use anyhow::{Context, Result};
+use detail_page::cache::SharedCache;
+use domain::{Sale, SalePatch};
+use redis::AsyncTypedCommands;
+
+use crate::report::Expect::{Fails, Holds};
+use crate::report::Report;
+use crate::setup::{LabStores, crowd, pause};
+
+const RACES: usize = 60;
+const SLOWEST_READER: u64 = 600;
+const SECOND_DELETE_AFTER: u64 = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    DeleteFirst,
+    DeleteAfter,
+    DeleteTwice,
+    Versions,
+}
+
+pub async fn run() -> Result<Vec<Report>> {
+    let lab = LabStores::start().await?;
+    let setting = format!(
+        "{RACES} edits, each racing a reader that takes up to {SLOWEST_READER} ms to cache what it read."
+    );
+    let mut report = Report::new(setting, &["pages left stale"]);
+    for (name, expect, way) in [
+        ("delete, then write", Fails, Way::DeleteFirst),
+        ("write, then delete", Fails, Way::DeleteAfter),
+        ("and delete again later", Fails, Way::DeleteTwice),
+        ("versions (ours)", Holds, Way::Versions),
+    ] {
+        let stale = crowd(RACES, RACES / 3, async |number| race(&lab, way, number).await).await?;
+        report.add(name, expect, stale == 0, &[&stale]);
+    }
+    Ok(vec![report])
+}
+
+/// Returns whether the cache ends up with the old title.
+async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
+    let slug = format!("sale-{}-{number}", way as u8);
+    let (id, redis) = (lab.sale(&slug, 1).await?.id, lab.server.connect().await?);
+    let shared = SharedCache::new(lab.stores.redis.clone());
+    let read = async || lab.read_postgres(&slug).await?.context("the sale exists");
+    let cache = async |sale: Sale| match way {
+        Way::Versions => {
+            shared.put(&sale).await;
+            Ok(())
+        }
+        _ => redis.clone().set(&slug, sale.title).await,
+    };
+    let delete = async |when: &[Way]| {
+        if when.contains(&way) { redis.clone().del(&slug).await } else { Ok(0) }
+    };
+
+    delete(&[Way::DeleteFirst]).await?;
+    let old = read().await?;
+    let slow_reader = async {
+        pause(SLOWEST_READER * (number % 20) as u64 / 20).await;
+        anyhow::Ok(cache(old).await?)
+    };
+    let editor = async {
+        pause(60).await;
+        lab.stores
+            .edit(id, SalePatch { title: Some("new".into()), ..SalePatch::default() })
+            .await?;
+        delete(&[Way::DeleteAfter, Way::DeleteTwice]).await?;
+        // The next visitor reloads a page that is missing, or older than the edit's version.
+        if way == Way::Versions || !redis.clone().exists(&slug).await? {
+            cache(read().await?).await?;
+        }
+        pause(SECOND_DELETE_AFTER).await;
+        Ok(delete(&[Way::DeleteTwice]).await?)
+    };
+    tokio::try_join!(slow_reader, editor)?;
+    let cached = match way {
+        Way::Versions => shared.get(&slug).await.map(|sale| sale.title),
+        _ => redis.clone().get(&slug).await?,
+    };
+    Ok(cached.is_some_and(|title| title != "new"))
+}
