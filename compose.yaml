@@ -21,6 +21,8 @@ x-settings: &settings
   SECKILL_CACHE_MEGABYTES: 16
   SECKILL_MAX_BACKLOG: 100000
   SECKILL_MAX_CONNECTIONS: 1100
+  # The edge moves a request on to the other instance, and asks no /readyz.
+  SECKILL_DRAIN_SECONDS: 0
 
 x-redis: &redis
   image: ${REDIS_IMAGE:-redis:7.4.2-bookworm}
@@ -112,8 +114,9 @@ services:
     command: [postgres, -c, shared_buffers=64MB]
     restart: on-failure
     mem_limit: 256m
-    environment: {POSTGRES_USER: seckill, POSTGRES_PASSWORD_FILE: /secrets/postgres}
-    volumes: [postgres:/var/lib/postgresql/data, secrets:/secrets:ro]
+    # Images keep their data in different places by version, so the place is named here.
+    environment: {POSTGRES_USER: seckill, POSTGRES_PASSWORD_FILE: /secrets/postgres, PGDATA: /pgdata}
+    volumes: [postgres:/pgdata, secrets:/secrets:ro]
     networks: {default: {ipv4_address: "${SUBNET:-172.29.87}.16"}}
     # Over TCP, which the image's temporary first server does not listen on.
     healthcheck: {test: [CMD, pg_isready, -h, 127.0.0.1, -U, seckill], interval: 2s, retries: 60}
