@@ -1,5 +1,8 @@
 global:
   scrape_interval: 2s
+  evaluation_interval: 5s
+
+rule_files: [/config/alerts.yml]
 
 scrape_configs:
   - job_name: seckill

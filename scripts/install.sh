@@ -85,6 +85,8 @@ need_test_tools() {
     need_rust
     need_stores
     need "has nginx" nginx nginx nginx
+    need "has promtool" prometheus prometheus prometheus
+    need "has pgbouncer" pgbouncer pgbouncer pgbouncer
     need "has openssl" openssl openssl openssl
     need has_browser "chromium chromium-driver" "chromedriver google-chrome" -
     need has_venv python3-venv python python

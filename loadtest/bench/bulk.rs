@@ -54,12 +54,16 @@ pub async fn run() {
     }
 
     let (sale, due) = (stack.sale_id("tenth").await, chrono::Utc::now() + Duration::from_secs(5));
-    stack.execute(&format!("UPDATE seckill.orders SET pay_by = '{due}' WHERE sale = {sale} AND buyer LIKE 'buyer-%'")).await;
+    stack
+        .execute(&format!(
+            "UPDATE seckill.orders SET pay_by = '{due}' WHERE sale = {sale} AND buyer LIKE 'b%'"
+        ))
+        .await;
     tokio::time::sleep((due - chrono::Utc::now()).to_std().unwrap()).await;
     let available =
         async || api.get("/api/sales/tenth/status").await.json["available"].as_i64().unwrap();
     let late = format!(
-        "SELECT count(*) FROM seckill.sales WHERE id = {sale} AND (unpaid > 5000 OR delivered < last_change)"
+        "SELECT count(*) FROM seckill.sale_totals WHERE id = {sale} AND (unpaid[1] > 5000 OR delivered < last_change)"
     );
     let before = available().await;
     beside_a_buyer(

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod bulk;
+mod crowding;
 mod headline;
 mod pages;
 mod plot;
@@ -27,12 +28,15 @@ benchmarks! {
     "headline" => headline::beside_baseline,
     "connections" => headline::by_connections,
     "shapes" => shapes::purchases,
+    "variants" => shapes::variants,
+    "durability" => shapes::durability,
     "routes" => shapes::other_routes,
     "replicas" => shapes::replicas,
     "big-table" => shapes::big_table,
     "overload" => stress::overload,
     "memory" => stress::memory,
     "bulk" => bulk::run,
+    "crowding" => crowding::run,
     "webhooks" => webhooks::run,
     "pages" => pages::run,
     "start" => stress::start,

@@ -71,11 +71,68 @@ pub async fn purchases() {
     }
 }
 
+/// Buyers are spread evenly over the variants. The sales take turns.
+pub async fn variants() {
+    let (shop, counts) = (Shop::start(&[]).await, [0, 12, 500]);
+    let mut shares: [Vec<f64>; 3] = Default::default();
+    for round in 0..5 {
+        let mut without = None;
+        for (count, shares) in counts.into_iter().zip(&mut shares) {
+            let slug = format!("of-{count}-{round}");
+            let variants: Vec<_> =
+                (0..count).map(|id| json!({ "id": format!("{id}"), "stock": 1_000_000 })).collect();
+            shop.api
+                .create(&slug, PLENTY, json!({ "variants": (count > 0).then_some(variants) }))
+                .await;
+            let purchase = |(n, token): (usize, &String)| {
+                let body = json!({ "quantity": 1, "variant": n.checked_rem(count).map(|id| id.to_string()) });
+                request(
+                    &format!("POST /api/sales/{slug}/orders"),
+                    token,
+                    "Idempotency-Key: 1\r\n",
+                    &body.to_string(),
+                )
+            };
+            let rate = shop
+                .sell(&slug, LOAD, &Requests::new(tokens().iter().enumerate().map(purchase)))
+                .await
+                .rate();
+            shares.push(rate / *without.get_or_insert(rate));
+        }
+    }
+    for (count, mut shares) in counts.into_iter().zip(shares).skip(1) {
+        shares.sort_by(f64::total_cmp);
+        println!(
+            "{count} variants: {:.2} of the rate without (rounds {:.2} to {:.2})",
+            shares[2], shares[0], shares[4]
+        );
+    }
+}
+
+/// A Redis that syncs its log, and one with no log, whose buyers wait for Postgres.
+pub async fn durability() {
+    let mut without_log = stack(Topology::Standalone).await;
+    without_log.reconfigure_redis("appendonly no").await;
+    let shops = [("disk", Shop::start(&[]).await), ("postgres", Shop::on(without_log, &[]).await)];
+    for connections in [1, 256, 1500] {
+        for round in 0..3 {
+            for (level, shop) in &shops {
+                shop.rush(
+                    &format!("{level} {connections} {round}"),
+                    LOAD.connections(connections),
+                    "",
+                )
+                .await;
+            }
+        }
+    }
+}
+
 pub async fn other_routes() {
     let shop = Shop::start(&[]).await;
     shop.fill("s", 300_000).await;
     let rows = shop.stack.rows("s").await;
-    let token = |buyer: &str| &tokens()[buyer["buyer-".len()..].parse::<usize>().unwrap()];
+    let token = |buyer: &str| &tokens()[buyer[1..].parse::<usize>().unwrap()];
     let own = |method: &str, rows: &[harness::Row], path: fn(&str) -> String| {
         Requests::new(rows.iter().map(|row| {
             request(

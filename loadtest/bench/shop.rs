@@ -41,8 +41,9 @@ impl Shop {
 
     /// The clock stops when the last accepted order is in Postgres.
     pub async fn sell(&self, name: &str, load: Load, requests: &Requests) -> Measured {
-        let count =
-            async || self.stack.number("SELECT sum(written) FROM seckill.cursors").await as f64;
+        let count = async || {
+            self.stack.number("SELECT sum(written) FROM seckill.stream_cursors").await as f64
+        };
         let before = count().await;
         let mut measured = load.send(&self.api.url, requests).await;
         let stopped = Instant::now();
@@ -64,22 +65,8 @@ impl Shop {
     /// Fills a sale through the ledger, which is quicker than through HTTP.
     pub async fn fill(&self, slug: &str, orders: usize) {
         self.api.create(slug, PLENTY, json!({ "pay_within_seconds": 86_400 })).await;
-        let (sale, key) =
-            (self.stack.sale_id(slug).await, domain::IdempotencyKey::parse("1").unwrap());
-        let ledger = self.stack.stores().await.ledger(sale);
-        for first in (0..orders).step_by(500) {
-            let purchase = |n| {
-                domain::Purchase::new(
-                    sale,
-                    domain::Buyer::new(format!("buyer-{n}")).unwrap(),
-                    key,
-                    1,
-                )
-                .unwrap()
-            };
-            let batch: Vec<_> = (first..first + 500).map(purchase).collect();
-            ledger.reserve(&batch, u64::MAX).await.unwrap();
-        }
+        self.stack.fill(slug, 0..orders, 500).await;
+        let ledger = self.stack.stores().await.ledger(self.stack.sale_id(slug).await);
         eventually("the writer", async || ledger.state().await.unwrap().backlog() == 0).await;
     }
 

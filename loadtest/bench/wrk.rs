@@ -11,7 +11,7 @@ pub const BUYERS: usize = 800_000;
 
 pub fn tokens() -> &'static [String] {
     static TOKENS: OnceLock<Vec<String>> = OnceLock::new();
-    TOKENS.get_or_init(|| (0..BUYERS).map(|n| harness::token(&format!("buyer-{n}"))).collect())
+    TOKENS.get_or_init(|| (0..BUYERS).map(|n| harness::token(&format!("b{n}"))).collect())
 }
 
 pub fn request(line: &str, token: &str, headers: &str, body: &str) -> String {

@@ -66,10 +66,22 @@ function showBreakers(instances) {
   $("breakers").querySelector("ul").replaceChildren(...rows);
 }
 
+// Every instance measures the same backlog, so the largest figure counts.
+function showTrouble(instances) {
+  const largest = (name) => Math.max(0, ...instances.map((instance) => instance?.[`seckill_${name}`] ?? 0));
+  const [orders, age, stopped] = ["backlog_orders", "backlog_age_seconds", "sales_stopped"].map(largest);
+  const troubles = [
+    age > 2 && `${orders.toLocaleString()} orders are queued, the oldest for ${Math.round(age)} s. Check that a writer and Postgres run.`,
+    stopped > 0 && `Sales stopped after a restore of Postgres: ${stopped}. Run seckill doctor.`,
+  ].filter(Boolean);
+  Object.assign($("trouble"), { hidden: !troubles.length, textContent: troubles.join(" ") });
+}
+
 async function readMetrics() {
   const { demo, instances } = await call("GET", "/readings");
   [$("login").hidden, $("console").hidden, $("crowd").hidden] = [true, false, !demo];
   showBreakers(instances);
+  showTrouble(instances);
   const [before, now] = [previous, performance.now()];
   previous = { instances, now };
   if (!before) return;
@@ -98,13 +110,39 @@ async function listSales(chosen) {
   if (chosen) $("sale").value = chosen;
 }
 
+const TERMS = ["stock", "available", "queued", "unpaid", "paid"];
+
+function showVariants(variants, counts) {
+  const rows = counts.map((units, at) => {
+    const row = document.createElement("tr");
+    for (const text of [variants[at]?.label ?? units.id, ...TERMS.map((term) => units[term].toLocaleString())]) row.insertCell().textContent = text;
+    return row;
+  });
+  $("variants").querySelector("tbody").replaceChildren(...rows);
+  $("variants").hidden = $("variant").hidden = !variants.length;
+  const listed = [...$("variant").options].map((option) => option.value);
+  if (JSON.stringify(listed) !== JSON.stringify(variants.map(({ id }) => id))) {
+    $("variant").replaceChildren(...variants.map(({ id, label }) => new Option(label, id)));
+  }
+}
+
+// "41=20, 42=30" is two variants.
+function readVariants(text) {
+  return text.split(",").filter((part) => part.trim()).map((part) => {
+    const [, id, stock] = part.match(/^(.+)=\s*(\d+)\s*$/) ?? [];
+    if (!id) throw new Error(`Write each variant as ID=stock, not "${part.trim()}".`);
+    return { id: id.trim(), stock: Number(stock) };
+  });
+}
+
 async function readBooks() {
   const verdict = (good, text) => Object.assign($("verdict"), { className: good ? "good" : "bad", textContent: text });
   try {
     if (!$("sale").value) await listSales();
     if (!$("sale").value) return verdict(true, "No sale yet");
     const [books, sale] = await Promise.all([call("GET", `${salePath()}/audit?quick=true`), call("GET", salePath())]);
-    for (const term of ["stock", "available", "queued", "unpaid", "paid"]) $(term).textContent = books[term].toLocaleString();
+    showVariants(sale.variants, books.variants);
+    for (const term of TERMS) $(term).textContent = books[term].toLocaleString();
     verdict(books.balanced, books.balanced ? "✓ Balanced" : books.problems.join("; "));
     charts.stock.add(books);
     paused = sale.paused;
@@ -127,13 +165,18 @@ on("login", "submit", async (form) => sessionStorage.setItem("admin", form.token
 on("sale", "focus", () => listSales());
 on("sale", "change", async () => charts.stock.clear());
 on("pause", "click", async () => ((await call("POST", `${salePath()}/${paused ? "resume" : "pause"}`)).paused ? "Paused." : "Selling again."));
-on("restock", "submit", async (form) => `The stock is now ${(await call("POST", `${salePath()}/restock`, { units: form.units.valueAsNumber })).stock}.`);
+on("restock", "submit", async (form) => {
+  const sale = await call("POST", `${salePath()}/restock`, { units: form.units.valueAsNumber, variant: $("variant").value || null });
+  return `The stock is now ${sale.stock}.`;
+});
 on("crowd", "click", async () => `${(await call("POST", `${salePath()}/crowd`)).buyers.toLocaleString()} buyers are on their way.`);
 on("new", "click", async () => $("dialog").showModal());
+$("create").variants.addEventListener("input", (event) => ($("create").stock.disabled = event.target.value.trim() !== ""));
 on("dismiss", "click", async () => $("dialog").close());
 on("create", "submit", async (form) => {
   const fields = [...form.querySelectorAll("input")].map((input) => [input.name, input.type === "number" ? input.valueAsNumber : input.value]);
-  const { opens_in: delay, ...draft } = Object.fromEntries(fields);
+  const { opens_in: delay, variants, stock, ...draft } = Object.fromEntries(fields);
+  Object.assign(draft, variants.trim() ? { variants: readVariants(variants) } : { stock });
   const sale = await call("POST", "/sales", { ...draft, opens_at: delay ? new Date(Date.now() + delay * 1000) : null });
   await listSales(sale.slug);
   charts.stock.clear();

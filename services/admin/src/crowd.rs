@@ -7,13 +7,13 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::post;
-use domain::{Buyer, Code, Error, Order, Slug};
+use domain::{Buyer, Code, Error, Order, Sale, Slug};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
 use url::Url;
-use web::{Path, Reply, TokenSettings};
+use web::{NoInput, Path, Reply, TokenSettings};
 
 const BUYERS: u32 = 10_000;
 const LASTS: Duration = Duration::from_secs(20);
@@ -37,15 +37,25 @@ impl Crowd {
         Router::new().route("/admin/sales/{slug}/crowd", post(send)).with_state(Arc::new(self))
     }
 
+    async fn read_sale(&self, slug: &Slug) -> Option<Sale> {
+        let url = self.shop.join(&format!("/api/sales/{slug}")).ok()?;
+        self.client.get(url).send().await.ok()?.json().await.ok()
+    }
+
     /// Most winners pay, some cancel, and the rest walk away.
-    async fn visit(&self, slug: &Slug) -> Option<()> {
+    async fn visit(&self, Sale { slug, variants, .. }: &Sale) -> Option<()> {
         let buyer = Buyer::new(format!("crowd-{:012x}", fastrand::u64(..1 << 48))).ok()?;
         let token = self.tokens.sign(&buyer, LASTS * 10)?;
         let url = |path: String| self.shop.join(&path).ok();
         self.client.get(url(format!("/sales/{slug}"))?).send().await.ok()?.bytes().await.ok()?;
         let buy = self.client.post(url(format!("/api/sales/{slug}/orders"))?).bearer_auth(&token);
-        let answer =
-            buy.header("idempotency-key", "1").json(&json!({ "quantity": 1 })).send().await.ok()?;
+        let variant = fastrand::choice(variants).map(|variant| &variant.id);
+        let answer = buy
+            .header("idempotency-key", "1")
+            .json(&json!({ "quantity": 1, "variant": variant }))
+            .send()
+            .await
+            .ok()?;
         let Order { id, .. } = answer.json().await.ok()?;
         sleep(Duration::from_millis(fastrand::u64(200..600))).await;
         let next = match fastrand::u8(..10) {
@@ -66,16 +76,20 @@ impl Crowd {
     }
 }
 
-async fn send(State(crowd): State<Arc<Crowd>>, Path(slug): Path<Slug>) -> Reply {
+async fn send(State(crowd): State<Arc<Crowd>>, Path(slug): Path<Slug>, _: NoInput) -> Reply {
     let turn = crowd.turn.clone().try_acquire_owned();
     let turn = turn.map_err(|_| Error::new(Code::WrongStatus, "The last crowd is still here."))?;
+    let sale = crowd
+        .read_sale(&slug)
+        .await
+        .ok_or(Error::unavailable("The shop does not show this sale."))?;
     tokio::spawn(async move {
-        let (began, crowd, slug) = (Instant::now(), &crowd, &slug);
+        let (began, crowd, sale) = (Instant::now(), &crowd, &sale);
         let visits = stream::iter(0..BUYERS).for_each_concurrent(AT_ONCE, |number| async move {
             // Thick at first, then thinning out.
             sleep_until(began + LASTS.mul_f64((f64::from(number) / f64::from(BUYERS)).powf(1.5)))
                 .await;
-            crowd.visit(slug).await;
+            crowd.visit(sale).await;
         });
         let _ = tokio::time::timeout(LASTS * 2, visits).await;
         drop(turn);

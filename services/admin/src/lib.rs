@@ -37,6 +37,7 @@ pub use import::Imported;
 pub use paging::Page;
 
 pub const CONNECTIONS: u32 = 6;
+const REQUESTS_AT_ONCE: usize = 1_000;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -65,7 +66,8 @@ pub fn metrics_router(settings: &Settings) -> Router {
     let metrics = settings.metrics.clone();
     let render =
         move || async move { ([("content-type", "text/plain; version=0.0.4")], metrics.render()) };
-    behind_token(Router::new().route("/metrics", get(render)), &settings.token)
+    let routes = behind_token(Router::new().route("/metrics", get(render)), &settings.token);
+    web::guard_operator(routes, "metrics", REQUESTS_AT_ONCE)
 }
 
 pub fn router(
@@ -78,10 +80,12 @@ pub fn router(
         .routes(routes!(sales::create, sales::list))
         .routes(routes!(sales::show, sales::edit))
         .routes(routes!(sales::restock))
+        .routes(routes!(sales::add_variant))
         .routes(routes!(sales::pause))
         .routes(routes!(sales::resume))
         .routes(routes!(sales::close))
         .routes(routes!(sales::recover))
+        .routes(routes!(sales::show_recovery))
         .routes(routes!(sales::audit))
         .routes(routes!(import::import))
         .routes(routes!(orders::list_orders))
@@ -94,13 +98,15 @@ pub fn router(
         .routes(routes!(webhooks::remove_webhook))
         .routes(routes!(webhooks::list_failures))
         .routes(routes!(webhooks::replay))
+        .routes(routes!(webhooks::rotate_secret))
         .with_state(Arc::new(Admin { orders: Orders::new(&stores), stores, catalog }))
         .split_for_parts();
     let api = api.merge(readings::route(settings.clone(), crowd.is_some()));
     let api = api.merge(crowd.map(Crowd::route).unwrap_or_default());
-    behind_token(api, &settings.token)
+    let routes = behind_token(api, &settings.token)
         .merge(console::page())
-        .merge(web::openapi::route("seckill admin API", [operations]))
+        .merge(web::openapi::route("seckill admin API", [operations]));
+    web::guard_operator(routes, "admin", REQUESTS_AT_ONCE)
 }
 
 fn behind_token(routes: Router, token: &str) -> Router {

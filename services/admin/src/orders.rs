@@ -1,9 +1,9 @@
 use chrono::{Days, Utc};
-use database::Step;
-use domain::{DateTime, Error, Order, OrderId, Slug, check_line, check_time};
+use domain::input::{check_line, check_time};
+use domain::{DateTime, Error, Order, OrderId, Slug, Transition};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use web::{Body, Path, Query, Reply};
+use web::{Body, NoInput, Path, Query, Reply};
 
 use crate::paging::{Page, Paging};
 use crate::{Admin, Shared, ok};
@@ -26,7 +26,7 @@ pub async fn list_orders(
 /// Read an order. A queued one is waited for.
 #[utoipa::path(get, path = "/admin/sales/{slug}/orders/{id}", params(("slug" = Slug, Path), ("id" = OrderId, Path)),
     security(("admin" = [])), responses((status = 200, body = Order, description = "The order.")))]
-pub async fn show_order(admin: Shared, Path((slug, id)): OrderPath) -> Reply {
+pub async fn show_order(admin: Shared, Path((slug, id)): OrderPath, _: NoInput) -> Reply {
     ok(&admin.orders.written(&*admin.catalog.find(&slug)?, id).await?)
 }
 
@@ -47,7 +47,7 @@ pub async fn pay(
     Body(Payment { reference }): Body<Payment>,
 ) -> Reply {
     check_line("reference", &reference)?;
-    step(&admin, order, Step::Pay { reference }).await
+    apply(&admin, order, Transition::Pay { reference }).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -68,15 +68,15 @@ pub async fn refund(
     Body(Refund { reference, restock }): Body<Refund>,
 ) -> Reply {
     check_line("reference", &reference)?;
-    step(&admin, order, Step::Refund { reference, restock: restock.unwrap_or(true) }).await
+    apply(&admin, order, Transition::Refund { reference, restock: restock.unwrap_or(true) }).await
 }
 
 /// Cancel an unpaid order.
 #[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/cancel",
     params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
     responses((status = 200, body = Order, description = "Cancelled, now or earlier.")))]
-pub async fn cancel(admin: Shared, order: OrderPath) -> Reply {
-    step(&admin, order, Step::Cancel).await
+pub async fn cancel(admin: Shared, order: OrderPath, _: NoInput) -> Reply {
+    apply(&admin, order, Transition::Cancel).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -100,11 +100,11 @@ pub async fn extend(
     if pay_by.is_some_and(|pay_by| !(now..now + Days::new(366)).contains(&pay_by)) {
         return Err(Error::invalid("pay_by", "must be in the future, and within a year").into());
     }
-    step(&admin, order, Step::Extend { pay_by }).await
+    apply(&admin, order, Transition::Extend { pay_by }).await
 }
 
-async fn step(admin: &Admin, Path((slug, id)): OrderPath, step: Step) -> Reply {
+async fn apply(admin: &Admin, Path((slug, id)): OrderPath, transition: Transition) -> Reply {
     let sale = admin.catalog.find(&slug)?;
     let order = admin.orders.written(&sale, id).await?;
-    ok(&admin.orders.take_step(&sale, &order, step).await?)
+    ok(&admin.orders.apply(&sale, &order, transition).await?)
 }

@@ -6,6 +6,7 @@ use uuid::Uuid;
 const MAX_LIMIT: i64 = 10_000;
 
 #[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// The `next_cursor` of the page before.

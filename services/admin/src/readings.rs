@@ -9,7 +9,7 @@ use axum::routing::get;
 use futures_util::future::join_all;
 use serde_json::json;
 use url::Url;
-use web::Reply;
+use web::{NoInput, Reply};
 
 use crate::{Settings, ok};
 
@@ -22,7 +22,7 @@ pub fn route(settings: Settings, demo: bool) -> Router {
     ));
     Router::new().route(
         "/admin/readings",
-        get(move || async move { read(&shared.0, shared.1.as_ref(), demo).await }),
+        get(move |_: NoInput| async move { read(&shared.0, shared.1.as_ref(), demo).await }),
     )
 }
 

@@ -1,9 +1,11 @@
 use axum::http::{HeaderMap, StatusCode};
-use domain::{Error, NewSale, Sale, SalePatch, Slug};
+use database::Recovery;
+use domain::{Error, JsonObject, NewSale, NewVariant, Sale, SaleFields, Slug};
 use operations::Audit;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
-use web::{Body, Path, Query, Reply};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
+use web::{Body, NoInput, Path, Query, Reply};
 
 use crate::paging::{Page, Paging};
 use crate::{Shared, ok};
@@ -11,9 +13,9 @@ use crate::{Shared, ok};
 /// Create a sale.
 #[utoipa::path(post, path = "/admin/sales", request_body = NewSale, security(("admin" = [])),
     responses((status = 201, body = Sale, description = "Every instance knows it within a second.")))]
-pub async fn create(admin: Shared, Body(draft): Body<NewSale>) -> Reply {
-    let sale = admin.stores.create(&[draft]).await?.remove(0);
-    admin.catalog.expect(&sale.slug).await;
+pub async fn create(admin: Shared, Body(draft): Body<JsonObject>) -> Reply {
+    let sale = admin.stores.create(&[NewSale::from_json(draft)?]).await?.remove(0);
+    admin.catalog.wait_for(std::slice::from_ref(&sale)).await;
     Ok(web::json(StatusCode::CREATED, &sale))
 }
 
@@ -34,7 +36,7 @@ pub async fn list(admin: Shared, Query(paging): Query<Paging>) -> Reply {
 /// Read a sale.
 #[utoipa::path(get, path = "/admin/sales/{slug}", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "The sale.")))]
-pub async fn show(admin: Shared, Path(slug): Path<Slug>) -> Reply {
+pub async fn show(admin: Shared, Path(slug): Path<Slug>, _: NoInput) -> Reply {
     ok(&admin
         .stores
         .database
@@ -45,10 +47,25 @@ pub async fn show(admin: Shared, Path(slug): Path<Slug>) -> Reply {
         .ok_or_else(Error::no_such_sale)?)
 }
 
-/// Edit a sale. Price, currency, buyer limit and opening time are fixed once it has opened.
+/// A sale's fields, none of them required. Only its schema is used.
+struct SalePatch;
+
+impl ToSchema for SalePatch {}
+
+impl PartialSchema for SalePatch {
+    fn schema() -> RefOr<Schema> {
+        let mut schema = SaleFields::schema();
+        if let RefOr::T(Schema::Object(object)) = &mut schema {
+            object.required.clear();
+        }
+        schema
+    }
+}
+
+/// Edit a sale. Fields left out stay as they are, and `null` clears an optional one. Price, currency, buyer limit and opening time are fixed once it has opened.
 #[utoipa::path(patch, path = "/admin/sales/{slug}", params(("slug" = Slug, Path)), request_body = SalePatch,
     security(("admin" = [])), responses((status = 200, body = Sale, description = "The edited sale.")))]
-pub async fn edit(admin: Shared, Path(slug): Path<String>, Body(patch): Body<SalePatch>) -> Reply {
+pub async fn edit(admin: Shared, Path(slug): Path<String>, Body(patch): Body<JsonObject>) -> Reply {
     ok(&admin.stores.edit(admin.id_of(&slug)?, patch).await?)
 }
 
@@ -57,6 +74,8 @@ pub async fn edit(admin: Shared, Path(slug): Path<String>, Body(patch): Body<Sal
 pub struct Restock {
     /// Negative to withdraw unsold units.
     units: i64,
+    /// The ID of a variant, in a sale that has them.
+    variant: Option<String>,
 }
 
 /// Add or withdraw units.
@@ -69,43 +88,85 @@ pub async fn restock(
     headers: HeaderMap,
     Body(body): Body<Restock>,
 ) -> Reply {
-    ok(&admin
-        .stores
-        .restock(admin.id_of(&slug)?, web::idempotency_key(&headers)?, body.units)
-        .await?)
+    let (sale, key) = (admin.catalog.find(&slug)?, web::idempotency_key(&headers)?);
+    let variant = sale.variant_position(body.variant.as_deref())?;
+    ok(&admin.stores.restock(sale.id, key, variant, body.units).await?)
+}
+
+/// Add a variant to a sale that has some, also while it sells.
+#[utoipa::path(post, path = "/admin/sales/{slug}/variants", request_body = NewVariant, security(("admin" = [])),
+    params(("slug" = Slug, Path)),
+    responses((status = 201, body = Sale, description = "Every instance knows it within a second.")))]
+pub async fn add_variant(
+    admin: Shared,
+    Path(slug): Path<String>,
+    Body(variant): Body<NewVariant>,
+) -> Reply {
+    let sale = admin.stores.add_variant(admin.id_of(&slug)?, &variant).await?;
+    admin.catalog.wait_for(std::slice::from_ref(&sale)).await;
+    Ok(web::json(StatusCode::CREATED, &sale))
 }
 
 /// Stop selling for now.
 #[utoipa::path(post, path = "/admin/sales/{slug}/pause", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
-pub async fn pause(admin: Shared, Path(slug): Path<String>) -> Reply {
+pub async fn pause(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Reply {
     ok(&admin.stores.set_paused(admin.id_of(&slug)?, true).await?)
 }
 
 /// Sell again after a pause.
 #[utoipa::path(post, path = "/admin/sales/{slug}/resume", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
-pub async fn resume(admin: Shared, Path(slug): Path<String>) -> Reply {
+pub async fn resume(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Reply {
     ok(&admin.stores.set_paused(admin.id_of(&slug)?, false).await?)
 }
 
 /// Stop selling for good. Unpaid orders can still be paid.
 #[utoipa::path(post, path = "/admin/sales/{slug}/close", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
-pub async fn close(admin: Shared, Path(slug): Path<String>) -> Reply {
+pub async fn close(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Reply {
     ok(&admin.stores.close(admin.id_of(&slug)?).await?)
 }
 
-/// Have a writer rebuild the ledger, after copying to Postgres any order that only Redis knows.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RecoveryOptions {
+    /// Where the stores contradict each other, keep Postgres's rows and reject the other orders.
+    #[serde(default)]
+    reject_conflicts: bool,
+}
+
+/// Have a writer give Postgres back what only Redis remembers, and rebuild the ledger.
 #[utoipa::path(post, path = "/admin/sales/{slug}/recover", params(("slug" = Slug, Path)), security(("admin" = [])),
+    request_body = RecoveryOptions,
     responses((status = 202, body = Sale, description = "A sale that was stopped comes back paused.")))]
-pub async fn recover(admin: Shared, Path(slug): Path<String>) -> Reply {
-    let mut db = admin.stores.database.connection().await?;
-    db.ask_for_recovery(admin.id_of(&slug)?).await?;
-    Ok(web::json(StatusCode::ACCEPTED, &db.sale(&slug).await?))
+pub async fn recover(
+    admin: Shared,
+    Path(slug): Path<String>,
+    Body(options): Body<RecoveryOptions>,
+) -> Reply {
+    let mut connection = admin.stores.database.connection().await?;
+    let sale = connection.sale_by_id(admin.id_of(&slug)?).await?;
+    if !sale.archived {
+        connection.ask_for_recovery(sale.id, options.reject_conflicts).await?;
+    }
+    Ok(web::json(StatusCode::ACCEPTED, &sale))
+}
+
+/// Read how the last recovery went, and what it leaves to a person.
+#[utoipa::path(get, path = "/admin/sales/{slug}/recovery", params(("slug" = Slug, Path)), security(("admin" = [])),
+    responses((status = 200, body = Recovery, description = "Ask again while it is running.")))]
+pub async fn show_recovery(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Reply {
+    let sale = admin.catalog.find(&slug)?;
+    let mut recovery = admin.stores.database.connection().await?.recovery(sale.id).await?;
+    if recovery.stopped.is_none() && !sale.archived {
+        recovery.running |= admin.stores.ledger(sale.id).state().await?.loaded().is_err();
+    }
+    ok(&recovery)
 }
 
 #[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Depth {
     /// Check the equation only, without reading every order.

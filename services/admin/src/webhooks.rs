@@ -1,16 +1,17 @@
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use database::{Connection, Delivery, Webhook};
-use domain::{Code, Error, Result, check_web_url};
+use domain::input::check_web_url;
+use domain::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
-use web::{Body, Path, Query, Reply};
+use web::{Body, NoInput, Path, Query, Reply};
 
 use crate::paging::{Page, Paging};
 use crate::{Shared, ok};
 
-/// Each order event becomes a row for every webhook.
+/// Each has a task and up to 32 connections in every writer.
 const MAX_WEBHOOKS: usize = 16;
 
 #[derive(Deserialize, ToSchema)]
@@ -24,21 +25,35 @@ pub struct NewWebhook {
     responses((status = 201, body = Webhook, description = "A known URL keeps its secret.")))]
 pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhook>) -> Reply {
     check_web_url("url", &url)?;
-    let mut db = admin.stores.database.connection().await?;
-    if db.webhooks().await?.iter().filter(|webhook| webhook.url != url).count() >= MAX_WEBHOOKS {
+    let mut connection = admin.stores.database.connection().await?;
+    if connection.webhooks().await?.iter().filter(|webhook| webhook.url != url).count()
+        >= MAX_WEBHOOKS
+    {
         return Err(
             Error::invalid("url", format!("would be more than {MAX_WEBHOOKS} webhooks")).into()
         );
     }
+    Ok(web::json(StatusCode::CREATED, &connection.add_webhook(&url, &new_secret()).await?))
+}
+
+fn new_secret() -> String {
     let random = [Uuid::new_v4().into_bytes(), Uuid::new_v4().into_bytes()].concat();
-    let secret = format!("whsec_{}", BASE64_STANDARD.encode(random));
-    Ok(web::json(StatusCode::CREATED, &db.add_webhook(&url, &secret).await?))
+    format!("whsec_{}", BASE64_STANDARD.encode(random))
+}
+
+/// Make a new secret. For a day, events are signed with the one before it too.
+#[utoipa::path(post, path = "/admin/webhooks/{id}/rotate", params(("id" = Uuid, Path)), security(("admin" = [])),
+    responses((status = 200, body = Webhook, description = "With its new secret.")))]
+pub async fn rotate_secret(admin: Shared, Path(id): Path<Uuid>, _: NoInput) -> Reply {
+    let rotated =
+        admin.stores.database.connection().await?.rotate_secret(id, &new_secret()).await?;
+    ok(&rotated.ok_or_else(no_such_webhook)?)
 }
 
 /// List the webhooks.
 #[utoipa::path(get, path = "/admin/webhooks", security(("admin" = [])),
     responses((status = 200, body = Page<Webhook>, description = "All on one page.")))]
-pub async fn list_webhooks(admin: Shared) -> Reply {
+pub async fn list_webhooks(admin: Shared, _: NoInput) -> Reply {
     ok(&Page {
         items: admin.stores.database.connection().await?.webhooks().await?,
         next_cursor: None,
@@ -48,10 +63,10 @@ pub async fn list_webhooks(admin: Shared) -> Reply {
 /// Remove a webhook, and the events that wait for it.
 #[utoipa::path(delete, path = "/admin/webhooks/{id}", params(("id" = Uuid, Path)), security(("admin" = [])),
     responses((status = 200, body = Webhook, description = "What was removed.")))]
-pub async fn remove_webhook(admin: Shared, Path(id): Path<Uuid>) -> Reply {
-    let mut db = admin.stores.database.connection().await?.with_long_timeout();
-    let webhook = find(&mut db, id).await?;
-    db.remove_webhook(id).await?;
+pub async fn remove_webhook(admin: Shared, Path(id): Path<Uuid>, _: NoInput) -> Reply {
+    let mut connection = admin.stores.database.connection().await?.with_long_timeout();
+    let webhook = find(&mut connection, id).await?;
+    connection.remove_webhook(id).await?;
     ok(&webhook)
 }
 
@@ -63,9 +78,10 @@ pub async fn list_failures(
     Path(id): Path<Uuid>,
     Query(paging): Query<Paging>,
 ) -> Reply {
-    let mut db = admin.stores.database.connection().await?.with_long_timeout();
-    find(&mut db, id).await?;
-    let failures = db.failed_deliveries(id, paging.after_id()?, paging.rows_to_read()?).await?;
+    let mut connection = admin.stores.database.connection().await?.with_long_timeout();
+    find(&mut connection, id).await?;
+    let failures =
+        connection.failed_deliveries(id, paging.after_id()?, paging.rows_to_read()?).await?;
     ok(&paging.page(failures, |delivery| delivery.id.to_string())?)
 }
 
@@ -74,16 +90,20 @@ struct Replayed {
     replayed: u64,
 }
 
-/// Send the failed events again, now.
+/// Send the failed events again, now. This also enables a webhook that was disabled.
 #[utoipa::path(post, path = "/admin/webhooks/{id}/replay", params(("id" = Uuid, Path)), security(("admin" = [])),
     responses((status = 200, body = Replayed, description = "How many.")))]
-pub async fn replay(admin: Shared, Path(id): Path<Uuid>) -> Reply {
-    let mut db = admin.stores.database.connection().await?.with_long_timeout();
-    find(&mut db, id).await?;
-    ok(&Replayed { replayed: db.replay_deliveries(id).await? })
+pub async fn replay(admin: Shared, Path(id): Path<Uuid>, _: NoInput) -> Reply {
+    let mut connection = admin.stores.database.connection().await?.with_long_timeout();
+    find(&mut connection, id).await?;
+    ok(&Replayed { replayed: connection.replay_deliveries(id).await? })
 }
 
-async fn find(db: &mut Connection, id: Uuid) -> Result<Webhook> {
-    let webhook = db.webhooks().await?.into_iter().find(|webhook| webhook.id == id);
-    webhook.ok_or(Error::new(Code::NotFound, "No webhook has this ID."))
+async fn find(connection: &mut Connection, id: Uuid) -> Result<Webhook> {
+    let webhook = connection.webhooks().await?.into_iter().find(|webhook| webhook.id == id);
+    webhook.ok_or_else(no_such_webhook)
+}
+
+fn no_such_webhook() -> Error {
+    Error::new(Code::NotFound, "No webhook has this ID.")
 }

@@ -39,11 +39,11 @@ const buyer = {
   },
 
   // The key is kept until the server has said yes or no, so no retry can buy twice.
-  async buy(slug, quantity, onRetry) {
-    const attempt = this.unanswered(slug) ?? { quantity, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  async buy(slug, wanted, onRetry) {
+    const attempt = this.unanswered(slug) ?? { ...wanted, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     sessionStorage.setItem(`attempt:${slug}`, JSON.stringify(attempt));
     for (let tries = 1; ; tries++) {
-      const answer = await this.send("POST", `/api/sales/${slug}/orders`, { quantity: attempt.quantity }, attempt.key);
+      const answer = await this.send("POST", `/api/sales/${slug}/orders`, { quantity: attempt.quantity, variant: attempt.variant }, attempt.key);
       const unknown = ["unavailable", "overloaded", "rate_limited"].includes(answer.code);
       if (!unknown && answer.code !== "unauthorized") sessionStorage.removeItem(`attempt:${slug}`);
       if (!unknown || tries === 6) return answer;

@@ -1,5 +1,5 @@
 // The sale's page: its status, the buy button, and the buyer's orders.
-/* global buyer, clock */
+/* global buyer, clock, sizes */
 "use strict";
 
 const $ = (id) => document.getElementById(id);
@@ -64,11 +64,15 @@ function draw() {
   const unanswered = buyer.unanswered(slug);
   const held = orders.filter((order) => ["queued", "unpaid", "paid"].includes(order.status));
   const atLimit = held.reduce((units, order) => units + order.quantity, 0) >= $("quantity").max;
-  const canBuy = !atLimit && (state === "open" || state === "unknown");
+  const selling = !atLimit && (state === "open" || state === "unknown");
+  const sizeIsGone = selling && sizes.isGone(sizes.chosen);
+  const canBuy = selling && !sizes.needsChoice && !sizeIsGone;
   const labels = [
     [buying, "Buying…"],
     [unanswered, "Try again"],
     [atLimit, "You've reached the limit"],
+    [selling && sizes.needsChoice, "Choose a size"],
+    [sizeIsGone, "Choose another size"],
     [canBuy && !buyer.token && !isDemo, "Sign in to buy"],
   ];
   write($("state"), headline);
@@ -76,7 +80,8 @@ function draw() {
   write($("countdown"), clock.until(opens));
   $("buy").disabled = !canBuy && !unanswered;
   write($("buy"), labels.find(([applies]) => applies)?.[1] ?? label);
-  write($("message"), notice || (atLimit ? "" : sentence));
+  if (sizeIsGone && !buying && !unanswered) write($("message"), sizes.offerOthers("has sold out"));
+  else write($("message"), notice || (atLimit ? "" : sentence));
   if (state !== "unknown") {
     Object.assign($("bar"), { max: status.stock || 1, value: status.available });
     write($("left"), `${status.available.toLocaleString()} of ${status.stock.toLocaleString()} left`);
@@ -92,7 +97,8 @@ function orderCard(order) {
     if (isDemo || checkout) actions.append(element("button", { className: "pay", onclick: () => pay(order) }, "Pay now"));
     actions.append(element("button", { className: "cancel", onclick: () => step(`${api}/orders/${order.id}/cancel`) }, "Cancel"));
   }
-  return element("li", { className: order.status }, line, element("small", {}, `Quantity ${order.quantity} · Order ${order.id}`), actions);
+  const size = order.variant === null ? "" : `${sizes.label(order.variant)} · `;
+  return element("li", { className: order.status }, line, element("small", {}, `${size}Quantity ${order.quantity} · Order ${order.id}`), actions);
 }
 
 // Answers can overtake each other, so an order is never dropped, nor taken back to "queued".
@@ -107,7 +113,7 @@ function showOrders(heard) {
 }
 
 async function readOrders() {
-  const { items } = buyer.token ? await buyer.send("GET", `${api}/orders`) : { items: [] };
+  const { items } = buyer.token ? await buyer.send("POST", `${api}/orders/list`) : { items: [] };
   if (!items) return;
   ordersReadAt = performance.now();
   showOrders(items);
@@ -115,6 +121,9 @@ async function readOrders() {
 
 function tell(answer) {
   notice = answer.code ? (REFUSALS[answer.code] ?? UNSURE) : "";
+  if (answer.code === "sold_out" && sizes.chosen !== undefined) {
+    notice = sizes.offerOthers($("quantity").valueAsNumber > 1 ? "has too few left" : "has just sold out");
+  }
   draw();
 }
 
@@ -140,7 +149,7 @@ async function buy() {
   buying = true;
   tell({});
   if (!buyer.token && isDemo) await buyer.becomeGuest();
-  const answer = await buyer.buy(slug, $("quantity").valueAsNumber, () => (notice = "It's very busy. We're still trying for you…"));
+  const answer = await buyer.buy(slug, { quantity: $("quantity").valueAsNumber, variant: sizes.chosen }, () => (notice = "It's very busy. We're still trying for you…"));
   buying = false;
   if (!answer.code) showOrders([answer]);
   tell(answer);
@@ -153,13 +162,15 @@ async function readStatus() {
     if (!answer.ok) throw new Error(answer.statusText);
     status = await answer.json();
     clock.saw(Date.parse(status.now));
-    if (status.version > version && status.state === "scheduled") {
+    if (status.version > version && (status.state === "scheduled" || status.variants.length > sizes.inputs.length)) {
       const sale = await (await fetch(api, { cache: "no-store" })).json();
       if (sale.version) [opens, version] = [Date.parse(sale.opens_at), sale.version];
+      sizes.add(sale.variants ?? []);
     }
   } catch {
     if (before !== "scheduled") status = { state: "unknown" };
   }
+  sizes.show(status.variants);
   if (status.state !== before && status.state === "open" && !buying) notice = "";
   draw();
 }
@@ -181,6 +192,7 @@ $("form").addEventListener("submit", (event) => {
   event.preventDefault();
   buy();
 });
+sizes.remember(slug, () => tell({}));
 addEventListener("pageshow", (event) => event.persisted && readOrders());
 setInterval(draw, 100);
 repeat(readStatus, () => (document.hidden || status.state === "ended" ? 5000 : 1000));

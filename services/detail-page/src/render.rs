@@ -8,10 +8,11 @@ use web::{Asset, Bundle, Lifetime};
 
 use crate::{Settings, placeholder};
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
     ("shop.css", include_str!("../assets/shop.css")),
     ("clock.js", include_str!("../assets/clock.js")),
     ("buyer.js", include_str!("../assets/buyer.js")),
+    ("sizes.js", include_str!("../assets/sizes.js")),
     ("sale.js", include_str!("../assets/sale.js")),
     ("icon.svg", include_str!("../assets/icon.svg")),
 ];
@@ -25,7 +26,10 @@ pub struct Detail {
 
 impl Detail {
     pub fn bytes_held(&self) -> usize {
-        self.html.bytes_held() + self.json.bytes_held() + self.sale.description.len()
+        self.html.bytes_held()
+            + self.json.bytes_held()
+            + self.sale.fields.description.len()
+            + self.sale.variants.len() * 200
     }
 }
 
@@ -44,8 +48,11 @@ impl Storefront {
         let json = serde_json::to_vec(&sale).expect("a sale has string keys");
         let json = tagged(Asset::new(json, "application/json", Lifetime::Page), &tag)
             .with_header(ACCESS_CONTROL_ALLOW_ORIGIN, &HeaderValue::from_static("*"));
-        let html =
-            self.document(&sale.title, &["clock.js", "buyer.js", "sale.js"], self.offer(&sale));
+        let html = self.document(
+            &sale.fields.title,
+            &["clock.js", "buyer.js", "sizes.js", "sale.js"],
+            self.offer(&sale),
+        );
         Detail { html: page(html, &tag), json, sale }
     }
 
@@ -57,7 +64,7 @@ impl Storefront {
                 ul.cards {
                     @for sale in sales {
                         li { a href={ "/sales/" (sale.slug) } {
-                            (picture(sale)) h2 { (sale.title) } (prices(sale)) p.muted { "From " (opening(sale)) }
+                            (picture(sale)) h2 { (sale.fields.title) } (prices(sale)) p.muted { "From " (opening(sale)) }
                         } }
                     }
                 }
@@ -79,21 +86,22 @@ impl Storefront {
     fn offer(&self, sale: &Sale) -> Markup {
         let Settings { demo, login_url, checkout_url, .. } = &self.settings;
         html! {
-            main #sale data-slug=(sale.slug) data-version=(sale.version) data-opens=(sale.opens_at.timestamp_millis())
+            main #sale data-slug=(sale.slug) data-version=(sale.version) data-opens=(sale.fields.opens_at.timestamp_millis())
                 data-demo[*demo] data-login=[login_url] data-checkout=[checkout_url] {
                 (picture(sale))
                 section {
                     p #state { "Limited drop" }
-                    h1 { (sale.title) }
+                    h1 { (sale.fields.title) }
                     (prices(sale))
-                    p.description { (sale.description) }
+                    p.description { (sale.fields.description) }
                     .panel {
                         p #countdown role="timer" hidden {}
                         progress #bar aria-label="Units left" value="0" {}
-                        p.facts { span #left { "Opens " (opening(sale)) } span { "Limit " (sale.per_buyer_limit) " per buyer" } }
+                        p.facts { span #left { "Opens " (opening(sale)) } span { "Limit " (sale.fields.per_buyer_limit) " per buyer" } }
                         form #form {
-                            label hidden[sale.per_buyer_limit == 1] {
-                                "Quantity" input #quantity type="number" value="1" min="1" max=(sale.per_buyer_limit) required;
+                            (size_picker(sale))
+                            label hidden[sale.fields.per_buyer_limit == 1] {
+                                "Quantity" input #quantity type="number" value="1" min="1" max=(sale.fields.per_buyer_limit) required;
                             }
                             button #buy disabled { "Buy now" }
                         }
@@ -143,21 +151,33 @@ fn tagged(asset: Asset, tag: &str) -> Asset {
 fn picture(sale: &Sale) -> Markup {
     html! {
         figure {
-            @if let Some(url) = &sale.image_url { img src=(url) alt="" referrerpolicy="no-referrer"; }
+            @if let Some(url) = &sale.fields.image_url { img src=(url) alt="" referrerpolicy="no-referrer"; }
             @else { (placeholder::parcel(sale.slug.as_str())) }
+        }
+    }
+}
+
+/// The script marks the sizes that are gone, so the page stays the same for everyone.
+fn size_picker(sale: &Sale) -> Markup {
+    html! {
+        fieldset #variants hidden[sale.variants.is_empty()] {
+            legend { "Choose your size" }
+            @for variant in &sale.variants {
+                label { input type="radio" name="variant" value=(variant.id); span { (variant.label) } }
+            }
         }
     }
 }
 
 fn prices(sale: &Sale) -> Markup {
     let amount = |minor| {
-        let amount = money::to_amount(minor, &sale.currency);
-        html! { data value=(amount) data-currency=(sale.currency) { (amount) " " (sale.currency) } }
+        let amount = money::to_amount(minor, &sale.fields.currency);
+        html! { data value=(amount) data-currency=(sale.fields.currency) { (amount) " " (sale.fields.currency) } }
     };
-    let list_price = sale.list_price_minor.filter(|list| *list > sale.price_minor);
-    html! { p.price { (amount(sale.price_minor)) @if let Some(list) = list_price { " " s { (amount(list)) } } } }
+    let list_price = sale.fields.list_price_minor.filter(|list| *list > sale.fields.price_minor);
+    html! { p.price { (amount(sale.fields.price_minor)) @if let Some(list) = list_price { " " s { (amount(list)) } } } }
 }
 
 fn opening(sale: &Sale) -> Markup {
-    html! { time datetime=(sale.opens_at.format("%FT%TZ")) { (sale.opens_at.format("%F %R UTC")) } }
+    html! { time datetime=(sale.fields.opens_at.format("%FT%TZ")) { (sale.fields.opens_at.format("%F %R UTC")) } }
 }

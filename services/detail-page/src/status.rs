@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use domain::{DateTime, Result, Sale, SaleId, SaleState};
+use domain::{DateTime, Result, Sale, SaleId, SaleState, VariantStock};
 use ledger::Ledger;
 use moka::sync::Cache;
 use redis_client::Redis;
@@ -21,10 +21,18 @@ pub struct Status {
     state: SaleState,
     available: i64,
     stock: i64,
+    /// Empty for a sale without variants.
+    variants: Vec<VariantStatus>,
     /// The clock that opens the sale, for countdowns.
     now: DateTime,
     /// The sale's version. A page that is older should fetch its description again.
     version: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct VariantStatus {
+    id: String,
+    available: i64,
 }
 
 pub struct Statuses {
@@ -47,21 +55,29 @@ impl Statuses {
     }
 
     async fn read(self: Arc<Self>, sale: Sale) -> Result<Bytes> {
-        let Sale { id, stock, version, .. } = sale;
+        let Sale { id, stock, version, variants, .. } = sale;
         let status = if sale.archived {
             Status {
                 state: SaleState::Ended,
                 available: 0,
                 stock,
+                variants: variants
+                    .into_iter()
+                    .map(|one| VariantStatus { id: one.id, available: 0 })
+                    .collect(),
                 now: chrono::Utc::now(),
                 version,
             }
         } else {
             let ledger = Ledger::new(&self.redis, id).state().await?.loaded()?;
+            let named = |(variant, available): (&VariantStock, i64)| {
+                Some(VariantStatus { id: variant.id.clone()?, available })
+            };
             Status {
-                state: ledger.sale_state,
+                state: ledger.sale_state(),
                 available: ledger.available(),
-                stock: ledger.stock,
+                stock: ledger.terms.stock(),
+                variants: ledger.available_by_variant().filter_map(named).collect(),
                 now: ledger.now,
                 version,
             }

@@ -3,12 +3,13 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
-use domain::{CatalogEntry, Order, Outcome, Placed, Purchase, Result};
+use domain::{CatalogEntry, Order, Outcome, Purchase, Result};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use web::{Body, Path, Reply};
 
-use crate::Api;
+use crate::reserver::Judged;
+use crate::{Api, confirmation};
 
 const MAX_BODY_BYTES: usize = 4096;
 
@@ -17,6 +18,8 @@ const MAX_BODY_BYTES: usize = 4096;
 struct NewOrder {
     #[schema(minimum = 1, maximum = 1000000)]
     quantity: i64,
+    /// The ID of a variant, in a sale that has them.
+    variant: Option<String>,
 }
 
 /// Buy units of a sale.
@@ -32,16 +35,35 @@ struct NewOrder {
     security(("buyer" = [])),
 )]
 pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request: Request) -> Reply {
-    let (sale, purchase) = validate(&api, &slug, request).await?;
+    let (sale, purchase, variant) = validate(&api, &slug, request).await?;
+    let span = tracing::debug_span!(target: "order", "order", id = %purchase.id, sale = slug);
 
     let order = if sale.archived {
         Box::pin(replay_archived(&api, &sale, &purchase)).await?
     } else {
-        let (Purchase { id, buyer, quantity }, outcome) =
+        let Judged { purchase, outcome, announcement } =
             api.reserver.submit(sale.id, purchase).await?;
+        tracing::debug!(target: "order", parent: &span, outcome = <&str>::from(&outcome), "judged");
+        let is_new = matches!(outcome, Outcome::Accepted(_));
         let receipt = outcome.into_receipt()?;
-        let placed = Placed { id, buyer, quantity, placed_at: receipt.placed_at };
-        Order::queued(sale.slug.clone(), placed, &receipt.price)
+        let order = Order::queued(
+            sale.slug.clone(),
+            purchase.placed(receipt.placed_at),
+            variant,
+            &receipt.price,
+        );
+        match announcement {
+            None => order,
+            Some(announcement) => {
+                Box::pin(confirmation::confirm(
+                    &api.orders,
+                    &sale,
+                    order,
+                    is_new.then_some(announcement),
+                ))
+                .await?
+            }
+        }
     };
 
     let mut response = web::json(StatusCode::ACCEPTED, &order);
@@ -52,22 +74,26 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
 
 /// Everything that can be refused without the ledger. The request is freed before the wait for
 /// it, which lets the connection reuse its buffer.
-async fn validate(api: &Api, slug: &str, request: Request) -> Reply<(Arc<CatalogEntry>, Purchase)> {
+async fn validate(
+    api: &Api,
+    slug: &str,
+    request: Request,
+) -> Reply<(Arc<CatalogEntry>, Purchase, Option<String>)> {
     let (head, body) = request.into_parts();
+    web::check_no_query(&head.uri)?;
     let buyer = api.admit_buyer(&head.headers).await?;
     let key = web::idempotency_key(&head.headers)?;
-    let NewOrder { quantity } = Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
+    let NewOrder { quantity, variant } =
+        Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
     let sale = api.catalog.find(slug)?;
-    let purchase = Purchase::new(sale.id, buyer, key, quantity)?;
-    Ok((sale, purchase))
+    let purchase = Purchase::new(&sale, buyer, key, quantity, variant.as_deref())?;
+    Ok((sale, purchase, variant))
 }
 
 /// An archived sale has no ledger, but its winners may still retry.
 async fn replay_archived(api: &Api, sale: &CatalogEntry, purchase: &Purchase) -> Result<Order> {
-    let refusal = match api.orders.row(sale.id, purchase.id).await? {
-        Some(order) if order.quantity == purchase.quantity => return Ok(order),
-        Some(_) => Outcome::KeyReused,
-        None => Outcome::Ended,
-    };
-    Err(refusal.into_receipt().expect_err("both are refusals"))
+    match api.orders.own_row(sale, &purchase.buyer, purchase.id).await? {
+        Some(row) => confirmation::same_purchase(row, purchase.quantity, purchase.variant),
+        None => Err(Outcome::Ended.into_receipt().expect_err("it is a refusal")),
+    }
 }

@@ -7,19 +7,18 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
-use database::Step;
-use domain::{Buyer, Error, OrderId};
+use domain::{Buyer, Error, OrderId, Transition};
 use serde_json::json;
-use web::{Path, Reply, TokenSettings};
+use web::{NoInput, Path, Reply, TokenSettings};
 
 use crate::Api;
-use crate::orders::step_own_order;
+use crate::orders::change_own_order;
 
 const GUEST_FOR: Duration = Duration::from_secs(24 * 3600);
 
 pub fn routes(tokens: TokenSettings) -> Router<Arc<Api>> {
     Router::new()
-        .route("/api/demo/guests", post(move || async move { guest(&tokens) }))
+        .route("/api/demo/guests", post(move |_: NoInput| async move { guest(&tokens) }))
         .route("/api/demo/sales/{slug}/orders/{id}/pay", post(pay))
 }
 
@@ -35,6 +34,7 @@ async fn pay(
     State(api): State<Arc<Api>>,
     Path(order): Path<(String, OrderId)>,
     headers: HeaderMap,
+    _: NoInput,
 ) -> Reply {
-    step_own_order(&api, &headers, order, Step::Pay { reference: "demo".into() }).await
+    change_own_order(&api, &headers, order, Transition::Pay { reference: "demo".into() }).await
 }

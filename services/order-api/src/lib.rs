@@ -4,10 +4,12 @@
 //! |---|---|
 //! | `buy` | the purchase route |
 //! | `reserver` | many purchases into one call to the ledger |
+//! | `confirmation` | the wait for Postgres, where Redis is not trusted |
 //! | `orders` | a buyer's own orders |
 //! | `demo` | guests and pretend payment, for the demo shop only |
 
 mod buy;
+mod confirmation;
 mod demo;
 mod orders;
 mod reserver;
@@ -18,6 +20,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
+use axum::response::Response;
 use domain::{Buyer, Result};
 use operations::{Catalog, Orders, Stores};
 use tower_http::cors::CorsLayer;
@@ -64,6 +67,7 @@ fn purchases() -> Routes {
 fn look_ups() -> Routes {
     Routes::new()
         .routes(routes!(orders::list))
+        .routes(routes!(orders::list_by_post))
         .routes(routes!(orders::show))
         .routes(routes!(orders::cancel))
 }
@@ -85,7 +89,7 @@ pub fn router(
             settings.max_in_flight.div_ceil(2),
             settings.max_backlog,
         ),
-        tokens: Tokens::new(&settings.tokens),
+        tokens: Tokens::new(&settings.tokens, settings.max_in_flight),
         per_buyer: RateLimit::new(settings.per_buyer, "This buyer sends too many requests."),
         orders: Orders::new(&stores),
         catalog,
@@ -94,6 +98,7 @@ pub fn router(
     if settings.demo {
         look_ups = look_ups.merge(demo::routes(settings.tokens));
     }
+    let look_ups = look_ups.route_layer(axum::middleware::map_response(vary_by_token));
     // Look-ups wait on Postgres, so they have places of their own, and never a purchase's.
     let look_ups = admission.guard(
         look_ups.with_state(api.clone()),
@@ -111,6 +116,12 @@ pub fn router(
     } else {
         routes.route_layer(cors(settings.allowed_origins))
     }
+}
+
+/// For a cache that stores an answer despite `no-store`.
+async fn vary_by_token(mut response: Response) -> Response {
+    response.headers_mut().append(header::VARY, HeaderValue::from_static("Authorization"));
+    response
 }
 
 fn cors(origins: Vec<HeaderValue>) -> CorsLayer {

@@ -1,19 +1,20 @@
 use std::time::Duration;
 
 use domain::{Result, SaleId};
-use ledger::{Link, Phase};
 use operations::Stores;
+
+use crate::diagnosis;
 
 /// Takes each finished sale one stage further, and returns how many left Redis. Archiving and
 /// unlinking are separate rounds, so instances hear of the first before the second happens.
 pub async fn archive(stores: &Stores, closed_for: Duration) -> Result<u64> {
-    let mut db = stores.database.connection().await?;
-    db.close_ended_sales().await?;
-    let sales = db.settled_sales(closed_for).await?;
-    drop(db);
+    let mut connection = stores.database.connection().await?;
+    connection.close_ended_sales().await?;
+    let sales = connection.settled_sales(closed_for).await?;
+    drop(connection);
     let (mut unlinked, mut failure) = (0, Ok(()));
     for sale in sales {
-        match retire(stores, sale).await {
+        match archive_or_unlink(stores, sale).await {
             Ok(gone) => unlinked += u64::from(gone),
             // One shard's trouble must not keep the others' sales.
             Err(error) => failure = Err(error),
@@ -22,20 +23,19 @@ pub async fn archive(stores: &Stores, closed_for: Duration) -> Result<u64> {
     failure.map(|()| unlinked)
 }
 
-async fn retire(stores: &Stores, sale: SaleId) -> Result<bool> {
-    let (ledger, mut db) = (stores.ledger(sale), stores.database.begin().await?);
-    let Some(cursor) = db.try_lock_cursor(sale).await? else { return Ok(false) };
-    let standing = db.standing(sale).await?;
-    if standing.archived {
+async fn archive_or_unlink(stores: &Stores, sale: SaleId) -> Result<bool> {
+    let (ledger, mut transaction) = (stores.ledger(sale), stores.database.begin().await?);
+    let Some(cursor) = transaction.try_lock_cursor(sale).await? else { return Ok(false) };
+    let (state, _) = ledger.entries_after(&cursor.entry, 0).await?;
+    let totals = transaction.totals(sale, Some(state.applied)).await?;
+    let is_settled =
+        state.applied == totals.last_change && totals.unpaid.iter().all(|units| *units == 0);
+    if totals.archived {
         ledger.remove().await?;
-        db.mark_unlinked(sale).await?;
-    } else {
-        let (state, _) = ledger.entries_after(&cursor.entry, 0).await?;
-        let sealed = state.phase == Phase::Open && state.applied == standing.terms.last_change;
-        if sealed && (state.epoch, state.head) == (cursor.epoch, Link(cursor.link)) {
-            db.archive(sale).await?;
-        }
+        transaction.mark_unlinked(sale).await?;
+    } else if is_settled && diagnosis::check(&totals, &state, Vec::new()).is_ok() {
+        transaction.archive(sale).await?;
     }
-    db.commit().await?;
-    Ok(standing.archived)
+    transaction.commit().await?;
+    Ok(totals.archived)
 }

@@ -1,69 +1,99 @@
 //! Tells lost data from a store that is merely slow or down. An error never gets here, so a
 //! timeout is never taken for a loss.
 
-use database::{Cursor, SaleTotals};
-use ledger::{Batch, Entry, Link, Phase, State};
+use database::SaleTotals;
+use ledger::{Batch, Entry, FORMAT, Link, Phase, State, Unreadable};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Mismatch {
-    /// Redis forgot something. Postgres knows enough to rebuild the ledger.
-    Lost(&'static str),
-    /// Postgres forgot something. Only a person can say what is true.
-    Restored(&'static str),
+    /// Postgres knows enough to rebuild the ledger.
+    LedgerWrong(&'static str),
+    /// Postgres forgot something, and a person must look before anything goes on.
+    PostgresRestored(&'static str),
+    /// It waits for that person.
+    Stopped,
     /// That person has looked, and asks for a rebuild.
     Recovering,
-    Stopped,
+    /// A later release wrote this, and only such a release may touch it.
+    NewerFormat,
 }
 
-/// Whether a step would find nothing to write, trim, mend or stop.
-pub fn is_at_rest(cursor: &Cursor, sale: &SaleTotals, state: &State) -> bool {
-    match check(cursor, sale, state, Vec::new()) {
+use Mismatch::*;
+
+/// Whether a step would find nothing to write, trim, rebuild or stop.
+pub fn is_at_rest(totals: &SaleTotals, state: &State) -> bool {
+    match check(totals, state, Vec::new()) {
         Ok(_) => (state.backlog(), state.entries) == (0, 0) && !state.prepared,
-        Err(Mismatch::Stopped) => state.phase != Phase::Open,
+        Err(Stopped) => matches!(state.phase, Phase::Frozen | Phase::Missing) && state.format != 1,
         Err(_) => false,
     }
 }
 
 /// Returns the entries' batches, if they continue exactly where Postgres left off.
 pub fn check(
-    cursor: &Cursor,
-    sale: &SaleTotals,
+    totals: &SaleTotals,
     state: &State,
     entries: Vec<Entry>,
 ) -> Result<Vec<Batch>, Mismatch> {
-    use Mismatch::{Lost, Restored};
-    let same_epoch = state.epoch == cursor.epoch;
-    let troubles = [
-        (cursor.recovering, Mismatch::Recovering),
-        (cursor.stopped.is_some(), Mismatch::Stopped),
-        (state.epoch > cursor.epoch, Restored("Postgres has forgotten a rebuild")),
-        (same_epoch && state.written > cursor.written, Restored("Postgres has forgotten orders")),
-        (
-            same_epoch && state.applied > sale.terms.last_change,
-            Restored("Postgres has forgotten changes"),
-        ),
-        (state.phase == Phase::Missing, Lost("a key is missing")),
-        (state.phase != Phase::Open || !same_epoch, Lost("a rebuild is unfinished")),
-        (state.applied < sale.delivered, Lost("the ledger has forgotten changes")),
+    let is_newer = |entry: &Entry| matches!(entry.batch, Err(Unreadable::NewerFormat));
+    let mismatches = [
+        (state.format > FORMAT || entries.iter().any(is_newer)).then_some(NewerFormat),
+        totals.cursor.recovering.then_some(Recovering),
+        totals.cursor.stopped.is_some().then_some(Stopped),
+        operations::what_postgres_forgot(state, totals).map(PostgresRestored),
+        (state.format < FORMAT).then_some(LedgerWrong("it has an older format")),
+        (state.phase == Phase::Missing).then_some(LedgerWrong("a key or a field is missing")),
+        (state.phase != Phase::Ready || state.epoch != totals.cursor.epoch)
+            .then_some(LedgerWrong("it is frozen, or its rebuild is unfinished")),
+        (state.applied < totals.delivered).then_some(LedgerWrong("it has forgotten changes")),
     ];
-    if let Some((_, trouble)) = troubles.into_iter().find(|(found, _)| *found) {
-        return Err(trouble);
+    if let Some(mismatch) = mismatches.into_iter().flatten().next() {
+        return Err(mismatch);
     }
-    if entries.is_empty() && (state.head, state.accepted) != (Link(cursor.link), cursor.written) {
-        return Err(Lost("the ledger has forgotten orders"));
+    let batches = follow_chain(totals, state, entries)?;
+    if state.applied == totals.last_change {
+        compare_counters(totals, state, &batches)?;
     }
+    Ok(batches)
+}
 
+fn follow_chain(
+    totals: &SaleTotals,
+    state: &State,
+    entries: Vec<Entry>,
+) -> Result<Vec<Batch>, Mismatch> {
+    let (cursor, terms) = (&totals.cursor, &totals.terms);
+    if entries.is_empty() && (state.head, state.accepted) != (Link(cursor.link), cursor.written) {
+        return Err(LedgerWrong("it has forgotten orders"));
+    }
     let mut link = Link(cursor.link);
     let next_batch = |entry: Entry| {
-        let batch = entry.batch.map_err(|_| Lost("an entry is unreadable"))?;
+        let batch = entry.batch.map_err(|_| LedgerWrong("an entry is unreadable"))?;
         if std::mem::replace(&mut link, batch.link) != batch.previous {
-            return Err(Lost("the chain of entries is broken"));
+            return Err(LedgerWrong("the chain of entries is broken"));
         }
-        if batch.price != sale.terms.price() || batch.per_buyer_limit != sale.terms.per_buyer_limit
-        {
-            return Err(Lost("the ledger sold on old terms"));
+        if batch.price != terms.price || batch.per_buyer_limit != terms.per_buyer_limit {
+            return Err(LedgerWrong("it sold on other terms"));
         }
         Ok(batch)
     };
     entries.into_iter().map(next_batch).collect()
+}
+
+/// For a ledger that has every change.
+fn compare_counters(totals: &SaleTotals, state: &State, batches: &[Batch]) -> Result<(), Mismatch> {
+    if state.terms != totals.terms {
+        return Err(LedgerWrong("its terms differ from Postgres's"));
+    }
+    let mut held = totals.held();
+    for placed in batches.iter().flat_map(|batch| &batch.orders) {
+        if let Some(units) = held.get_mut(placed.order.variant as usize) {
+            *units += placed.order.units_held();
+        }
+    }
+    let has_read_all = batches.last().is_none_or(|last| last.accepted == state.accepted);
+    if has_read_all && held != state.held {
+        return Err(LedgerWrong("it counts other units than the orders hold"));
+    }
+    Ok(())
 }

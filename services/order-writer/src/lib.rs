@@ -4,19 +4,25 @@
 //! | File | Job |
 //! |---|---|
 //! | `writer` | one step: a stream's new orders into Postgres |
-//! | `dispatcher` | which sale gets a step, and when |
+//! | `room` | the stock and the buyer's limit, checked again against the rows |
+//! | `dispatcher` | steps for the sales that have buyers |
+//! | `sweeper` | steps for all other sales, a few at a time |
 //! | `diagnosis` | whether a ledger and Postgres still agree |
-//! | `rebuilder`, `salvage` | a new ledger, when they don't |
+//! | `rebuilder`, `salvage` | a new ledger, when Redis lost data |
+//! | `recovery` | the rows back, when Postgres lost data |
 //! | `expirer` | unpaid orders back on sale |
 //! | `archiver` | finished sales out of Redis |
-//! | `webhooks` | events to the shop |
+//! | `webhooks/` | events to the shop |
 
 mod archiver;
 mod diagnosis;
 mod dispatcher;
 mod expirer;
 mod rebuilder;
+mod recovery;
+mod room;
 mod salvage;
+mod sweeper;
 mod webhooks;
 mod writer;
 
@@ -28,18 +34,24 @@ use operations::Stores;
 
 pub use archiver::archive;
 pub use expirer::expire;
-pub use writer::{Progress, write, write_together};
+pub use webhooks::send_webhooks;
+pub use writer::{Progress, Step, write, write_together};
 
-/// Four for steps, and one for each of the other loops.
-pub const CONNECTIONS: u32 = 8;
+/// Four for the dispatcher's steps, two for the sweeper's, and three for the other loops.
+pub const CONNECTIONS: u32 = 9;
+pub const WEBHOOK_CONNECTIONS: u32 = 2;
 const ROUND: Duration = Duration::from_millis(200);
 
+/// Everything but the webhooks.
 pub async fn run(stores: Stores, archive_after: Duration) {
+    metrics::gauge!("seckill_writer_running").set(1);
+    let dispatcher = dispatcher::Dispatcher::new(stores.clone());
+    let sweeper = sweeper::Sweeper::new(stores.clone(), dispatcher.clone());
     tokio::join!(
-        dispatcher::run(stores.clone()),
+        dispatcher.listen(|| sweeper.hurry()),
+        sweeper.run(),
         repeat("expiring orders", || expire(&stores)),
         repeat("archiving sales", || archive(&stores, archive_after)),
-        webhooks::run(stores.database.clone()),
     );
 }
 

@@ -1,116 +1,123 @@
-//! Takes what it can from a ledger that is no longer trusted. Every check that the ledger made
-//! is made again, against Postgres.
+//! Takes the queued orders from a frozen ledger that is no longer trusted. Every check that the
+//! ledger made is made again, against Postgres.
 
-use database::{Connection, Cursor, SaleTotals, Unpaid};
-use domain::{Buyer, OrderId, Placed, Result, SaleId, Status};
-use foldhash::{HashMap, HashSet};
-use ledger::{Account, Ledger, ORDERS_PER_READ};
+use database::{OrderRow, SaleTotals, Transaction, UnitChanges};
+use domain::{Error, OrderId, Placed, Result, SaleId, Status};
+use ledger::{Batch, Entry, Ledger, ORDERS_PER_READ, Unreadable};
 
-pub struct Salvage<'a> {
-    db: &'a mut Connection,
-    sale: SaleId,
-    standing: SaleTotals,
-    units: i64,
+use crate::room::{Fit, Room};
+
+/// Reads a stream from its start: after a rollback, the cursor's place in it means nothing.
+pub struct WholeStream<'a> {
+    ledger: &'a Ledger,
+    position: String,
 }
 
-impl Salvage<'_> {
-    /// Writes each order that Postgres lacks, as unpaid or as rejected. Returns the unpaid units.
-    pub async fn run(db: &mut Connection, ledger: &Ledger, cursor: &Cursor) -> Result<i64> {
-        db.lock_sale(cursor.sale).await?;
-        let standing = db.standing(cursor.sale).await?;
-        let mut salvage = Salvage { db, sale: cursor.sale, standing, units: 0 };
-        if cursor.recovering {
-            salvage.take_records(ledger).await?;
-        }
-        salvage.take_stream(ledger).await?;
-        Ok(salvage.units)
+impl<'a> WholeStream<'a> {
+    pub fn of(ledger: &'a Ledger) -> Self {
+        Self { ledger, position: "0-0".into() }
     }
 
-    /// The buyers' records outlive the stream, so they have what a restored Postgres forgot.
-    async fn take_records(&mut self, ledger: &Ledger) -> Result<()> {
-        let mut position = 0;
-        loop {
-            let (next, accounts) = ledger.scan(position).await?;
-            let (mut standing, mut given_back) = (Vec::new(), Vec::new());
-            for Account { mut held, orders, .. } in accounts {
-                // A record has no statuses. The units still held are most likely the newest orders'.
-                for order in orders.into_iter().rev() {
-                    if i64::from(order.quantity) <= held {
-                        held -= i64::from(order.quantity);
-                        standing.push(order);
-                    } else {
-                        given_back.push(order);
-                    }
+    pub async fn next(&mut self) -> Result<Option<Vec<Entry>>> {
+        let (_, entries) = self.ledger.entries_after(&self.position, ORDERS_PER_READ).await?;
+        let Some(last) = entries.last() else { return Ok(None) };
+        self.position = last.id.clone();
+        Ok(Some(entries))
+    }
+}
+
+/// The sale must be locked. Writes each order that Postgres lacks. One that does not fit is written as rejected if its
+/// buyer heard 202, and else dropped, which leaves its key usable.
+pub async fn run(transaction: &mut Transaction, ledger: &Ledger, sale: SaleId) -> Result<()> {
+    let mut stream = WholeStream::of(ledger);
+    while let Some(entries) = stream.next().await? {
+        let (totals, mut batches) = (transaction.totals(sale, None).await?, Vec::new());
+        for Entry { id, batch } in entries {
+            match batch {
+                Ok(batch) => batches.push(batch),
+                Err(Unreadable::Foreign(text)) => {
+                    set_aside(transaction, &totals, &id, &text).await?
+                }
+                Err(Unreadable::NewerFormat) => {
+                    return Err(Error::unavailable(
+                        "An entry has a newer format. Upgrade this instance.",
+                    ));
                 }
             }
-            self.take(standing, Status::Unpaid).await?;
-            self.take(given_back, Status::Cancelled).await?;
-            if next == 0 {
-                return Ok(());
+        }
+        take(transaction, &totals, batches).await?;
+    }
+    Ok(())
+}
+
+async fn take(
+    transaction: &mut Transaction,
+    totals: &SaleTotals,
+    batches: Vec<Batch>,
+) -> Result<()> {
+    let ranges =
+        batches.iter().flat_map(|batch| &batch.orders).map(|placed| placed.order.id.buyers_range());
+    let ranges: Vec<_> = ranges.collect();
+    let (mut room, mut rows) = (Room::new(totals), Vec::new());
+    let earlier = transaction.order_rows_in(totals.id, ranges.into_iter()).await?;
+    room.consider(&earlier);
+    for Batch { price, awaited, orders, .. } in batches {
+        for Placed { buyer, mut order } in orders {
+            if !OrderId::range_of(totals.id, &buyer).contains(&order.id) {
+                set_aside(
+                    transaction,
+                    totals,
+                    &order.id.to_string(),
+                    &format!("{buyer:?} {order:?}"),
+                )
+                .await?;
+                continue;
             }
-            position = next;
-        }
-    }
-
-    /// From the start: after a rollback, the cursor's place in this stream means nothing.
-    async fn take_stream(&mut self, ledger: &Ledger) -> Result<()> {
-        let mut position = "0-0".to_owned();
-        loop {
-            let (_, entries) = ledger.entries_after(&position, ORDERS_PER_READ).await?;
-            let Some(last) = entries.last() else { return Ok(()) };
-            position = last.id.clone();
-            let (mut fairly_priced, mut mispriced) = (Vec::new(), Vec::new());
-            for entry in entries {
-                match entry.batch {
-                    Ok(batch) if batch.price == self.standing.terms.price() => {
-                        fairly_priced.extend(batch.orders)
-                    }
-                    Ok(batch) => mispriced.extend(batch.orders),
-                    Err(text) => self.set_aside(&entry.id, &text).await?,
-                }
+            if price != totals.terms.price {
+                order.status = Status::Rejected;
             }
-            self.take(fairly_priced, Status::Unpaid).await?;
-            self.take(mispriced, Status::Rejected).await?;
-        }
-    }
-
-    async fn set_aside(&mut self, entry: &str, text: &str) -> Result<()> {
-        if self.db.set_aside(self.sale, entry, text).await? {
-            metrics::counter!("seckill_entries_set_aside_total").increment(1);
-            tracing::error!(sale = self.standing.slug, entry, "an unreadable entry was set aside");
-        }
-        Ok(())
-    }
-
-    /// An order that would be unpaid is rejected if it does not fit.
-    async fn take(&mut self, orders: Vec<Placed>, status: Status) -> Result<()> {
-        let (mut known, mut held) =
-            (HashSet::<OrderId>::default(), HashMap::<Buyer, i64>::default());
-        for holding in self.db.holdings_near(self.sale, &orders).await? {
-            known.insert(holding.order.id);
-            *held.entry(holding.order.buyer.clone()).or_default() += holding.units();
-        }
-        let SaleTotals { terms, unpaid, paid, pay_by, .. } = &self.standing;
-        let mut kept = Vec::new();
-        for order in orders.into_iter().filter(|order| known.insert(order.id)) {
-            let (holding, quantity) =
-                (held.entry(order.buyer.clone()).or_default(), i64::from(order.quantity));
-            if !OrderId::range_of(self.sale, &order.buyer).contains(&order.id) {
-                self.db.set_aside(self.sale, &order.id.to_string(), &format!("{order:?}")).await?;
-            } else if status == Status::Cancelled {
-                self.db.insert_void(self.sale, &order, status).await?;
-            } else if status == Status::Unpaid
-                && *holding + quantity <= terms.per_buyer_limit
-                && unpaid + paid + self.units + quantity <= terms.stock
-            {
-                *holding += quantity;
-                self.units += quantity;
-                kept.push(order);
-            } else {
-                self.db.insert_void(self.sale, &order, Status::Rejected).await?;
-                metrics::counter!("seckill_orders_rejected_total").increment(1);
+            match room.take(totals.buyer_key.hash(&buyer), &order) {
+                Fit::AlreadyWritten => continue,
+                Fit::NoRoom => order.status = Status::Rejected,
+                Fit::Fits => {}
+            }
+            if order.status != Status::Rejected || !awaited {
+                rows.push(OrderRow { order, buyer, buyer_hash: None });
             }
         }
-        self.db.copy_orders(&[Unpaid { sale: self.sale, pay_by: *pay_by, orders: kept }]).await
     }
+    insert(transaction, totals, &rows).await
+}
+
+/// Adds rows of any status, and counts their units.
+pub async fn insert(
+    transaction: &mut Transaction,
+    totals: &SaleTotals,
+    rows: &[OrderRow],
+) -> Result<()> {
+    let mut units = UnitChanges::default();
+    for OrderRow { order, .. } in rows {
+        units.count(totals.id, order.variant, order.status, order.quantity);
+        let _span =
+            tracing::debug_span!(target: "order", "order", id = %order.id, sale = %totals.slug)
+                .entered();
+        tracing::debug!(target: "order", status = %order.status, "written during a rebuild");
+    }
+    let rejected = rows.iter().filter(|row| row.order.status == Status::Rejected).count();
+    metrics::counter!("seckill_orders_rejected_total").increment(rejected as u64);
+    transaction.insert_orders(totals.id, totals.pay_by(), rows).await?;
+    Ok(transaction.count_units(&units).await?)
+}
+
+async fn set_aside(
+    transaction: &mut Transaction,
+    totals: &SaleTotals,
+    entry: &str,
+    text: &str,
+) -> Result<()> {
+    if transaction.set_aside(totals.id, entry, text).await? {
+        metrics::counter!("seckill_entries_set_aside_total").increment(1);
+        tracing::error!(sale = %totals.slug, entry, "an unreadable entry was set aside");
+    }
+    Ok(())
 }

@@ -3,185 +3,265 @@
 
 use breaker::Outage;
 use chrono::Utc;
-use database::{Connection, Cursor, SaleTotals, Unpaid};
-use domain::{Code, Result, SaleId};
+use database::{
+    Connection, Cursor, Error::Refused, NewOrders, SaleTotals, Transaction, UnitChanges,
+};
+use domain::{Placed, Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use ledger::{Batch, Link, ORDERS_PER_READ, State};
+use ledger::{Batch, Committed, Link, ORDERS_PER_READ, State};
 use operations::Stores;
 
 use crate::diagnosis::{self, Mismatch};
 use crate::rebuilder;
+use crate::room::{Fit, Room};
 
 /// With replicas each read takes a connection, and purchases need the others.
 const READS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
-    /// The ledger's bell will ring for the next order.
+    /// The ledger will wake a writer for its next order.
     Idle,
-    /// More may be queued by now, or another writer is at work.
+    /// More may be queued by now.
     Busy,
     /// The sale needs a step of its own, now.
     Behind,
+    /// Another writer is at work on it.
+    Locked,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub progress: Progress,
+    /// The sale's buyers wait for its steps, so the next one should not wait for more orders.
+    pub awaited: bool,
+}
+
+impl From<Progress> for Step {
+    fn from(progress: Progress) -> Self {
+        Self { progress, awaited: false }
+    }
 }
 
 enum Found {
     Work(Box<Work>),
-    Mismatch(Cursor, Mismatch),
+    Mismatch(Mismatch),
     Nothing(Progress),
 }
 
 /// A sale whose cursor is locked, and whose ledger continues from there.
 struct Work {
-    cursor: Cursor,
-    standing: SaleTotals,
+    totals: SaleTotals,
     state: State,
-    batches: Vec<Batch>,
+    /// As it will be after the commit.
+    cursor: Cursor,
+    new: NewOrders,
+    awaited: Committed,
 }
 
-impl Work {
-    /// Whether an API or admin instance has left a change undelivered, or an expiry has made one.
-    fn lacks_changes(&self) -> bool {
-        self.state.prepared || self.state.applied != self.standing.terms.last_change
-    }
-}
-
-/// A step for one sale, which also mends its ledger and delivers its changes.
-pub async fn write(stores: &Stores, sale: SaleId) -> Result<Progress> {
-    let mut db = stores.database.begin().await?;
-    let mut work = match read(stores, &mut db, &[sale]).await?.remove(0)? {
+/// A step for one sale, which also rebuilds its ledger and delivers its changes.
+pub async fn write(stores: &Stores, sale: SaleId) -> Result<Step> {
+    let mut transaction = stores.database.begin().await?;
+    let work = match read(stores, &mut transaction, &[sale]).await?.remove(0)? {
         Found::Work(work) => *work,
-        Found::Mismatch(cursor, trouble) => {
-            return rebuilder::handle(stores, db, cursor, trouble).await;
+        Found::Mismatch(mismatch) => {
+            return rebuilder::handle(stores, transaction, sale, mismatch).await;
         }
-        Found::Nothing(progress) => return Ok(progress),
+        Found::Nothing(progress) => return Ok(progress.into()),
     };
-    match commit(&mut db, std::slice::from_mut(&mut work)).await {
-        Err(refusal) if refusal.code == Code::WrongStatus => {
-            db.rollback().await?;
-            drop(db);
-            return rebuilder::rebuild(stores, sale, Mismatch::Lost("Postgres refused an order"))
-                .await;
+    let mut connection = match commit(transaction, &[&work]).await {
+        Err(Refused(_)) => {
+            return rebuilder::rebuild(stores, sale, "Postgres refused an order").await;
         }
         committed => committed?,
-    }
-    let progress = trim(stores, &work).await?;
-    if !work.lacks_changes() {
-        return Ok(progress);
-    }
+    };
+    let mut step = trim(stores, &work).await?;
     if work.state.prepared {
-        db.add_empty_change(sale, work.state.applied).await?;
+        connection.add_empty_change(sale, work.state.applied).await?;
     }
-    stores.deliver(&mut db, sale).await?;
-    Ok(progress.max(Progress::Busy))
+    if work.lacks_changes() {
+        stores.deliver(&mut connection, sale).await?;
+        step.progress = step.progress.max(Progress::Busy);
+    }
+    if let Some(server) = &work.state.unchecked_server {
+        stores.ledger(sale).mark_checked(work.cursor.epoch, server).await?;
+    }
+    Ok(step)
 }
 
 /// One step for several sales, since a transaction costs as much as a hundred orders. A sale that
 /// needs more than its orders written is left `Behind`, so that it holds up no other.
-pub async fn write_together(stores: &Stores, sales: &[SaleId]) -> Vec<Progress> {
+pub async fn write_together(stores: &Stores, sales: &[SaleId]) -> Vec<Step> {
     static OUTAGE: Outage = Outage::new("writing several sales at once");
-    let progress = OUTAGE.observe(try_together(stores, sales).await).unwrap_or_default();
-    sales.iter().map(|sale| *progress.get(sale).unwrap_or(&Progress::Behind)).collect()
+    let steps = OUTAGE.observe(try_together(stores, sales).await).unwrap_or_default();
+    sales.iter().map(|sale| steps.get(sale).copied().unwrap_or(Progress::Behind.into())).collect()
 }
 
-async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleId, Progress>> {
-    let mut db = stores.database.begin().await?.with_short_lock_timeout().await?;
-    let (mut progress, mut work) = (HashMap::default(), Vec::new());
-    for (sale, found) in sales.iter().zip(read(stores, &mut db, sales).await?) {
+async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleId, Step>> {
+    let mut transaction = stores.database.begin().await?;
+    if sales.len() > 1 {
+        transaction = transaction.with_short_lock_timeout().await?;
+    }
+    let found = read(stores, &mut transaction, sales).await?;
+    let (mut steps, mut work) = (HashMap::default(), Vec::new());
+    for (sale, found) in sales.iter().zip(&found) {
         match found {
-            Ok(Found::Work(one)) if !one.lacks_changes() => work.push(*one),
-            Ok(Found::Nothing(so_far)) => progress.extend([(*sale, so_far)]),
+            Ok(Found::Work(one))
+                if !one.lacks_changes() && one.state.unchecked_server.is_none() =>
+            {
+                work.push(&**one)
+            }
+            Ok(Found::Nothing(progress)) => steps.extend([(*sale, Step::from(*progress))]),
             _ => {}
         }
     }
-    commit(&mut db, &mut work).await?;
+    drop(commit(transaction, &work).await?);
     let trims = work.iter().map(async |one| Some((one.cursor.sale, trim(stores, one).await.ok()?)));
-    progress.extend(join_all(trims).await.into_iter().flatten());
-    Ok(progress)
+    steps.extend(join_all(trims).await.into_iter().flatten());
+    Ok(steps)
 }
 
-/// Cursors, then ledgers, then sales: in this order, no ledger can have moved past what Postgres
+/// Cursors, then ledgers, then totals: in this order, no ledger can have moved past what Postgres
 /// shows.
 async fn read(
     stores: &Stores,
-    db: &mut Connection,
+    transaction: &mut Transaction,
     sales: &[SaleId],
 ) -> Result<Vec<Result<Found>>> {
     let most = ORDERS_PER_READ / sales.len();
-    let read_ledger = |cursor: Cursor| async move {
-        (cursor.sale, (stores.ledger(cursor.sale).entries_after(&cursor.entry, most).await, cursor))
+    let read_ledger = |Cursor { sale, entry, .. }| async move {
+        (sale, stores.ledger(sale).entries_after(&entry, most).await)
     };
-    let reads = stream::iter(db.try_lock_cursors(sales).await?).map(read_ledger);
+    let reads = stream::iter(transaction.try_lock_cursors(sales).await?).map(read_ledger);
     let mut ledgers: HashMap<_, _> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
-    let mut standings = db.standings(sales).await?;
+    let applied = |sale: &SaleId| Some(ledgers.get(sale)?.as_ref().ok()?.0.applied);
+    let asked: Vec<_> = sales.iter().map(|sale| (*sale, applied(sale))).collect();
+    let totals = transaction.totals_of(&asked).await?;
+    let mut totals: HashMap<_, _> = totals.into_iter().map(|one| (one.id, one)).collect();
 
     let found = |sale| {
-        // A bell may be that of a ledger which belongs to another database.
-        let Some(standing) = standings.remove(sale).filter(|sale| !sale.archived) else {
+        // A call may come from a ledger that belongs to another database.
+        let Some(totals) = totals.remove(sale).filter(|sale| !sale.archived) else {
             return Ok(Found::Nothing(Progress::Idle));
         };
-        let Some((ledger, cursor)) = ledgers.remove(sale) else {
-            return Ok(Found::Nothing(Progress::Busy));
+        let Some(ledger) = ledgers.remove(sale) else {
+            return Ok(Found::Nothing(Progress::Locked));
         };
         let (state, entries) = ledger?;
-        let entry = entries.last().map_or(&cursor.entry, |last| &last.id).clone();
-        Ok(match diagnosis::check(&cursor, &standing, &state, entries) {
-            Ok(batches) => Found::Work(
-                Work { cursor: Cursor { entry, ..cursor }, standing, state, batches }.into(),
-            ),
-            Err(trouble) => Found::Mismatch(cursor, trouble),
+        let last_entry = entries.last().map(|last| last.id.clone());
+        Ok(match diagnosis::check(&totals, &state, entries) {
+            Ok(batches) => Found::Work(Work::new(totals, state, last_entry, batches).into()),
+            Err(mismatch) => Found::Mismatch(mismatch),
         })
     };
     Ok(sales.iter().map(found).collect())
 }
 
-async fn commit(db: &mut Connection, work: &mut [Work]) -> Result<()> {
-    let (mut unpaid, mut moved) = (Vec::new(), Vec::new());
-    for Work { cursor, standing, batches, .. } in work.iter_mut() {
-        let Some(last) = batches.last() else { continue };
-        let units: i64 = batches.iter().map(Batch::units).sum();
-        (cursor.link, cursor.written) = (last.link.0, last.accepted);
-        cursor.units += units;
-        moved.push((&*cursor, units));
-        let mut orders: Vec<_> = batches.drain(..).flat_map(|batch| batch.orders).collect();
-        // In index order, neighbouring rows find their page still hot.
-        orders.sort_unstable_by_key(|order| order.id);
-        unpaid.push(Unpaid { sale: cursor.sale, pay_by: standing.pay_by, orders });
-    }
-    if !moved.is_empty() {
-        db.copy_orders(&unpaid).await?;
-        db.advance(&moved).await?;
-    }
-    for Work { cursor, standing, state, .. } in &*work {
-        if state.applied > standing.delivered {
-            db.mark_delivered(cursor.sale, state.applied).await?;
+impl Work {
+    fn new(
+        totals: SaleTotals,
+        state: State,
+        last_entry: Option<String>,
+        batches: Vec<Batch>,
+    ) -> Self {
+        let (mut cursor, pay_by) = (totals.cursor.clone(), totals.pay_by());
+        if let (Some(entry), Some(last)) = (last_entry, batches.last()) {
+            (cursor.entry, cursor.link, cursor.written) = (entry, last.link.0, last.accepted);
         }
+        let links = batches.iter().filter(|batch| batch.awaited).map(|batch| batch.link).collect();
+        let mut orders: Vec<_> = batches.into_iter().flat_map(|batch| batch.orders).collect();
+        // In index order, neighbouring rows find their page still hot.
+        orders.sort_unstable_by_key(|placed| placed.order.id);
+        cursor.units += orders.iter().map(|placed| placed.order.units_held()).sum::<i64>();
+        let new = NewOrders { sale: totals.id, pay_by, orders };
+        Self { totals, state, cursor, new, awaited: Committed { pay_by, links } }
     }
-    db.commit().await?;
-    unpaid.iter().for_each(count);
-    Ok(())
+
+    /// Whether an instance has left a change undelivered, or has died while preparing one.
+    fn lacks_changes(&self) -> bool {
+        self.state.prepared || self.state.applied != self.totals.last_change
+    }
 }
 
-fn count(Unpaid { orders, .. }: &Unpaid) {
+async fn commit(mut transaction: Transaction, work: &[&Work]) -> database::Result<Connection> {
+    let with_orders: Vec<_> =
+        work.iter().copied().filter(|one| !one.new.orders.is_empty()).collect();
+    if !with_orders.is_empty() {
+        let Some(units) = count_if_all_fit(&mut transaction, &with_orders).await? else {
+            transaction.rollback().await?;
+            return Err(Refused("an order does not fit".into()));
+        };
+        transaction
+            .copy_orders(&with_orders.iter().map(|one| &one.new).collect::<Vec<_>>())
+            .await?;
+        transaction
+            .advance(&with_orders.iter().map(|one| &one.cursor).collect::<Vec<_>>(), &units)
+            .await?;
+    }
+    for Work { totals, state, .. } in work {
+        if state.applied > totals.delivered {
+            transaction.mark_delivered(totals.id, state.applied).await?;
+        }
+    }
+    let connection = transaction.commit().await?;
+    with_orders.iter().for_each(|one| report(one));
+    Ok(connection)
+}
+
+async fn count_if_all_fit(
+    transaction: &mut Transaction,
+    work: &[&Work],
+) -> database::Result<Option<UnitChanges>> {
+    let ranges = work.iter().flat_map(|one| {
+        one.new.orders.iter().map(|placed| (one.new.sale, placed.order.id.buyers_range()))
+    });
+    let earlier = transaction.order_rows_of_sales(ranges.collect()).await?;
+    let mut units = UnitChanges::default();
+    for Work { totals, new, .. } in work {
+        let rows = || earlier.iter().filter(|(sale, _)| *sale == new.sale).map(|(_, row)| row);
+        let nameless: Vec<_> = rows().filter_map(|row| row.buyer_hash).collect();
+        let mut room = Room::new(totals);
+        room.consider(rows());
+        for Placed { buyer, order } in &new.orders {
+            let hash = totals.buyer_key.hash(buyer);
+            if room.take(hash, order) != Fit::Fits {
+                return Ok(None);
+            } else if nameless.contains(&hash) {
+                transaction.name_buyer(new.sale, buyer, hash).await?;
+            }
+            units.count(new.sale, order.variant, order.status, order.quantity);
+        }
+    }
+    Ok(Some(units))
+}
+
+fn report(Work { totals, new: NewOrders { orders, .. }, .. }: &Work) {
     metrics::counter!("seckill_orders_written_total").increment(orders.len() as u64);
-    if let Some(oldest) = orders.iter().map(|order| order.placed_at).min() {
+    if let Some(oldest) = orders.iter().map(|placed| placed.order.placed_at).min() {
         let lag = (Utc::now() - oldest).as_seconds_f64();
         metrics::histogram!("seckill_writer_lag_seconds").record(lag.max(0.0));
+    }
+    for Placed { order, .. } in orders {
+        let _span =
+            tracing::debug_span!(target: "order", "order", id = %order.id, sale = %totals.slug)
+                .entered();
+        tracing::debug!(target: "order", "written");
     }
 }
 
 /// Drops what has been committed from the stream, and says what is left.
-async fn trim(stores: &Stores, Work { cursor, state, .. }: &Work) -> Result<Progress> {
+async fn trim(stores: &Stores, Work { cursor, state, awaited, .. }: &Work) -> Result<Step> {
     let Cursor { sale, epoch, ref entry, link, written, .. } = *cursor;
     let backlog = match state.backlog() {
         0 => 0,
-        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written).await?,
+        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written, awaited).await?,
     };
-    Ok(match backlog {
+    let progress = match backlog {
         _ if written < state.accepted => Progress::Behind,
         0 => Progress::Idle,
         _ => Progress::Busy,
-    })
+    };
+    Ok(Step { progress, awaited: state.awaited })
 }

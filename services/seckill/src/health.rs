@@ -5,26 +5,43 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use domain::Error;
 use operations::Catalog;
-use redis_client::Redis;
+use redis_client::{Node, Redis};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 use web::Reply;
 
-/// Readiness ignores Postgres, which no purchase waits on, and asks of Redis only where the
-/// instance sells: pages are served through an outage of both.
-pub fn routes(catalog: Arc<Catalog>, sells_on: Option<Redis>) -> Router {
+const CHECKS_AT_ONCE: usize = 1_000;
+
+/// Readiness asks about the stores only where the instance sells, since pages are served through
+/// an outage of both. Postgres counts only while every purchase has to wait for it.
+pub fn routes(
+    catalog: Arc<Catalog>,
+    sells_on: Option<Redis>,
+    leaving: CancellationToken,
+) -> Router {
     let ready = move || async move {
         if !catalog.is_loaded() {
             return Err(Error::unavailable("The list of sales is not loaded yet.").into());
         }
-        if sells_on.is_some_and(|redis| !redis.can_sell()) {
-            return Err(Error::unavailable(
-                "Redis is down, or set up so that it could lose orders.",
-            )
-            .into());
+        if leaving.is_cancelled() {
+            return Err(Error::unavailable("This instance is stopping.").into());
+        }
+        if let Some(redis) = &sells_on {
+            if !redis.can_sell() {
+                let detail = "Redis is down, is a replica, or can't keep SECKILL_DURABILITY.";
+                return Err(Error::unavailable(detail).into());
+            }
+            let is_trusted = |node: &Arc<Node>| node.is_up() && node.is_trusted().unwrap_or(false);
+            if !catalog.is_current() && !redis.primaries().iter().any(is_trusted) {
+                return Err(
+                    Error::unavailable("Postgres is down, and purchases wait for it.").into()
+                );
+            }
         }
         alive().await
     };
-    Router::new().route("/healthz", get(alive)).route("/readyz", get(ready))
+    let routes = Router::new().route("/healthz", get(alive)).route("/readyz", get(ready));
+    web::guard_operator(routes, "health", CHECKS_AT_ONCE)
 }
 
 async fn alive() -> Reply {

@@ -3,6 +3,7 @@
 mod client;
 mod doctor;
 mod health;
+mod metric_names;
 mod operate;
 mod serve;
 mod settings;
@@ -35,7 +36,7 @@ enum Command {
     Audit(operate::audit::Arguments),
     /// Print a buyer's token
     Token(operate::token::Arguments),
-    /// Check Redis and Postgres; exits 1 on anything that can lose an order
+    /// Check Redis and Postgres; exits 1 on anything that can lose an order at the durability in force
     Doctor(settings::StoreSettings),
     /// List the labs, or run one
     Lab { name: Option<String> },

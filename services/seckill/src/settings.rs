@@ -22,10 +22,9 @@ pub struct StoreSettings {
     /// postgres://; everything lives in the schema `seckill`
     #[arg(long, env = "SECKILL_DATABASE_URL", hide_env_values = true)]
     pub database_url: Option<String>,
-    /// Where an order is before its 202: disk, replica or none [default: disk, or replica with
-    /// Sentinel and Cluster]
-    #[arg(long, env = "SECKILL_DURABILITY")]
-    pub durability: Option<Durability>,
+    /// Where an order is before its 202: auto, disk, replica, postgres or none
+    #[arg(long, env = "SECKILL_DURABILITY", default_value = "auto")]
+    pub durability: Durability,
     /// Vouch for `appendfsync always` on a Redis that refuses CONFIG GET
     #[arg(long, env = "SECKILL_ASSUME_FSYNC")]
     pub assume_fsync: bool,
@@ -37,8 +36,7 @@ impl StoreSettings {
             "SECKILL_REDIS_URL",
             self.redis_url.as_deref().context("set SECKILL_REDIS_URL")?,
         )?;
-        let durability = self.durability.unwrap_or(Durability::default_for(&url.kind));
-        Ok((url, Policy { assume_fsync: self.assume_fsync, ..Policy::ledger(durability) }))
+        Ok((url, Policy { assume_fsync: self.assume_fsync, ..Policy::ledger(self.durability) }))
     }
 
     pub fn database(&self) -> Result<DatabaseUrl> {
@@ -67,12 +65,20 @@ pub struct Login {
     /// The `aud` that tokens must have
     #[arg(long, env = "SECKILL_JWT_AUDIENCE")]
     pub jwt_audience: Option<String>,
+    /// The claim that holds the audience instead, such as azp (Clerk) or client_id (Cognito)
+    #[arg(long, env = "SECKILL_JWT_AUDIENCE_CLAIM", requires = "jwt_audience")]
+    pub jwt_audience_claim: Option<String>,
 }
 
 impl Login {
     pub fn tokens(&self) -> Result<TokenSettings> {
-        let Self { jwt_secret: secret, jwks_url, jwt_issuer: issuer, jwt_audience: audience } =
-            self.clone();
+        let Self {
+            jwt_secret: secret,
+            jwks_url,
+            jwt_issuer: issuer,
+            jwt_audience: audience,
+            jwt_audience_claim,
+        } = self.clone();
         ensure!(
             secret.is_some() || jwks_url.is_some(),
             "set SECKILL_JWT_SECRET or SECKILL_JWKS_URL"
@@ -81,7 +87,13 @@ impl Login {
             secret.as_ref().is_none_or(|secret| secret.len() >= 32),
             "SECKILL_JWT_SECRET must be 32 bytes or longer"
         );
-        Ok(TokenSettings { secret, jwks_url, issuer, audience })
+        Ok(TokenSettings {
+            secret,
+            jwks_url,
+            issuer,
+            audience,
+            audience_claim: jwt_audience_claim.filter(|claim| claim != "aud"),
+        })
     }
 }
 
@@ -103,12 +115,15 @@ pub struct Limits {
     /// One sale's orders that may wait for the writer
     #[arg(long, env = "SECKILL_MAX_BACKLOG", default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..))]
     pub max_backlog: u64,
-    /// Open connections to the public listener
+    /// Open connections to the public listener; at the limit, idle ones make room
     #[arg(long, env = "SECKILL_MAX_CONNECTIONS", default_value_t = 20_000, value_parser = value_parser!(u32).range(1..))]
     pub max_connections: u32,
-    /// How long a connection may take over its next request's headers
-    #[arg(long, env = "SECKILL_IDLE_SECONDS", default_value_t = 10, value_parser = value_parser!(u64).range(1..=86_400))]
+    /// How long a connection may wait for its next request; longer than load balancers keep theirs
+    #[arg(long, env = "SECKILL_IDLE_SECONDS", default_value_t = 620, value_parser = value_parser!(u64).range(1..=86_400))]
     pub idle_seconds: u64,
+    /// After SIGTERM, how long /readyz fails before the listeners close [default: 5; 0 for `up`]
+    #[arg(long, env = "SECKILL_DRAIN_SECONDS", value_parser = value_parser!(u64).range(..=3_600))]
+    pub drain_seconds: Option<u64>,
 }
 
 #[derive(Args, Clone)]
@@ -151,7 +166,7 @@ pub struct Settings {
     /// How long a settled sale stays in Redis after it has closed
     #[arg(long, env = "SECKILL_ARCHIVE_SECONDS", default_value_t = 30)]
     pub archive_seconds: u32,
-    /// A level, or a filter such as info,web=debug, which logs each order request
+    /// A level, or a filter such as info,order=debug, which follows each order
     #[arg(long, env = "SECKILL_LOG")]
     pub log: Option<String>,
     #[command(flatten)]
@@ -172,7 +187,7 @@ fn network(text: &str) -> Result<IpNet> {
 }
 
 pub fn web_url(text: &str) -> Result<Url> {
-    domain::check_web_url("the value", text.trim())?;
+    domain::input::check_web_url("the value", text.trim())?;
     Ok(text.parse()?)
 }
 

@@ -29,6 +29,7 @@ pub fn start(filter: &str) -> Result<PrometheusHandle> {
         .set_buckets(&SECONDS)?
         .set_buckets_for_metric(Matcher::Suffix("_size".into()), &SIZES)?
         .install_recorder()?;
+    crate::metric_names::describe();
     let upkeep = metrics.clone();
     tokio::spawn(async move {
         loop {

@@ -1,20 +1,17 @@
-use domain::{DateTime, Result, SaleId};
+use domain::{DateTime, SaleId};
 use sqlx::query_as;
 
-use crate::Connection;
+use crate::{Connection, Result};
 
-/// A sale's orders, counted row by row, beside its counters of the same instant.
+/// A sale's orders, counted row by row.
 #[derive(sqlx::FromRow)]
 pub struct Tally {
-    pub unpaid: i64,
-    pub unpaid_in_rows: i64,
-    pub paid: i64,
-    pub paid_in_rows: i64,
+    /// Units in rows of that status, by variant.
+    pub unpaid: Vec<i64>,
+    pub paid: Vec<i64>,
     pub buyers: i64,
     pub buyers_over_limit: i64,
     pub set_aside: i64,
-    pub epoch: i64,
-    pub written: i64,
 }
 
 #[derive(sqlx::FromRow)]
@@ -23,6 +20,10 @@ pub struct ServerSettings {
     pub full_page_writes: bool,
     pub encoding: String,
     pub asynchronous_standbys: i64,
+    /// Standbys of which this role may see only that they exist.
+    pub hidden_standbys: i64,
+    pub writer_connections: i64,
+    pub is_migrated: bool,
     pub now: DateTime,
 }
 
@@ -36,16 +37,18 @@ impl Connection {
     /// Reads every order of the sale, and locks nothing.
     pub async fn tally(&mut self, sale: SaleId) -> Result<Tally> {
         let sql = "
-            SELECT s.unpaid, s.paid, epoch, written, counted.*,
-                (SELECT count(*) FROM seckill.set_aside WHERE sale = $1) AS set_aside
-            FROM seckill.sales s JOIN seckill.cursors ON sale = id, LATERAL (
-                SELECT coalesce(sum(unpaid), 0)::bigint AS unpaid_in_rows,
-                    coalesce(sum(paid), 0)::bigint AS paid_in_rows, count(*) AS buyers,
-                    count(*) FILTER (WHERE unpaid + paid > per_buyer_limit) AS buyers_over_limit
-                FROM (SELECT sum(quantity * (status = 'unpaid')::int) AS unpaid,
-                             sum(quantity * (status = 'paid')::int) AS paid
-                      FROM seckill.orders WHERE sale = $1 GROUP BY buyer) by_buyer) counted
-            WHERE id = $1";
+            SELECT *, (SELECT count(*) FROM seckill.set_aside WHERE sale = $1) AS set_aside FROM (
+                SELECT array_agg(coalesce(counted.unpaid, 0) ORDER BY position) AS unpaid,
+                       array_agg(coalesce(counted.paid, 0) ORDER BY position) AS paid
+                FROM seckill.variants v LEFT JOIN (
+                    SELECT variant, sum(quantity) FILTER (WHERE status = 'unpaid') AS unpaid,
+                           sum(quantity) FILTER (WHERE status = 'paid') AS paid
+                    FROM seckill.orders WHERE sale = $1 GROUP BY variant) counted ON variant = position
+                WHERE v.sale = $1) by_variant, (
+                SELECT count(*) AS buyers, count(*) FILTER (
+                    WHERE held > (SELECT per_buyer_limit FROM seckill.sales WHERE id = $1)) AS buyers_over_limit
+                FROM (SELECT sum(quantity) FILTER (WHERE status IN ('unpaid', 'paid')) AS held
+                      FROM seckill.orders WHERE sale = $1 GROUP BY buyer, buyer_hash) holdings) by_buyer";
         self.of_sale(query_as(sql).bind(sale)).await
     }
 
@@ -54,7 +57,11 @@ impl Connection {
             SELECT current_setting('fsync')::bool AS fsync, clock_timestamp() AS now,
                 current_setting('full_page_writes')::bool AS full_page_writes,
                 current_setting('server_encoding') AS encoding,
-                (SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'async') AS asynchronous_standbys";
+                (SELECT count(*) FROM pg_stat_replication WHERE sync_state IN ('async', 'potential')) AS asynchronous_standbys,
+                (SELECT count(*) FROM pg_stat_replication WHERE sync_state IS NULL) AS hidden_standbys,
+                (SELECT count(*) FROM pg_stat_activity
+                 WHERE application_name = 'seckill writer' AND datname = current_database()) AS writer_connections,
+                to_regclass('seckill.stream_cursors') IS NOT NULL AS is_migrated";
         Ok(self.all(query_as(sql)).await?.remove(0))
     }
 }

@@ -1,12 +1,12 @@
+use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use domain::{Code, Error, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{FromRow, PgConnection, Postgres};
 
-use crate::Database;
 use crate::pool::unavailable;
+use crate::{Database, Error, Result};
 
 /// Deadlines are kept here, because a frozen server would not keep a `statement_timeout`.
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -18,13 +18,17 @@ type QueryAs<'q, T> = sqlx::query::QueryAs<'q, Postgres, T, PgArguments>;
 pub(crate) trait Row: for<'r> FromRow<'r, PgRow> + Send + Unpin {}
 impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
 
-/// One connection, perhaps in a transaction.
+/// One connection. Outside a [`Transaction`], each statement commits by itself.
 pub struct Connection {
     link: Option<PoolConnection<Postgres>>,
     guard: Guard,
     in_transaction: bool,
 }
 
+/// Dropping it rolls it back.
+pub struct Transaction(Connection);
+
+/// Gives each statement its deadline, and tells the circuit breaker how it went.
 pub(crate) struct Guard {
     database: Database,
     timeout: Duration,
@@ -44,32 +48,23 @@ impl Connection {
         self
     }
 
-    /// For a transaction that others are waiting on: it gives up on a row that stays locked.
-    pub async fn with_short_lock_timeout(mut self) -> Result<Self> {
-        self.execute(sqlx::query("SET LOCAL lock_timeout = '100ms'")).await?;
-        Ok(self)
-    }
-
-    /// Each order may also become a row for every webhook.
+    /// Each order may also become an event.
     pub(crate) fn allow_for(&mut self, orders: usize) {
         self.guard.timeout = self.guard.timeout.max(TIMEOUT + Duration::from_millis(orders as u64));
     }
 
-    pub(crate) async fn begin(mut self, statement: &'static str) -> Result<Self> {
+    pub async fn begin(self) -> Result<Transaction> {
+        self.begin_with("BEGIN").await
+    }
+
+    pub(crate) async fn begin_with(mut self, statement: &'static str) -> Result<Transaction> {
         self.in_transaction = true;
         self.execute(sqlx::query(statement)).await?;
-        Ok(self)
+        Ok(Transaction(self))
     }
 
-    /// Afterwards each statement commits by itself.
-    pub async fn commit(&mut self) -> Result<()> {
-        self.execute(sqlx::query("COMMIT")).await?;
-        self.in_transaction = false;
-        Ok(())
-    }
-
-    pub async fn rollback(&mut self) -> Result<()> {
-        self.execute(sqlx::query("ROLLBACK")).await?;
+    async fn end(&mut self, statement: &'static str) -> Result<()> {
+        self.execute(sqlx::query(statement)).await?;
         self.in_transaction = false;
         Ok(())
     }
@@ -94,8 +89,60 @@ impl Connection {
 
     /// For a statement that has a row whenever its sale exists.
     pub(crate) async fn of_sale<T: Row>(&mut self, query: QueryAs<'_, T>) -> Result<T> {
-        self.optional(query).await?.ok_or_else(Error::no_such_sale)
+        self.optional(query).await?.ok_or(Error::NoSuchSale)
     }
+
+    /// For a statement with one column.
+    pub(crate) async fn column<T>(&mut self, query: QueryAs<'_, (T,)>) -> Result<Vec<T>>
+    where
+        (T,): Row,
+    {
+        Ok(self.all(query).await?.into_iter().map(|(value,)| value).collect())
+    }
+}
+
+impl Transaction {
+    /// For a transaction that others are waiting on: it gives up on a row that stays locked.
+    pub async fn with_short_lock_timeout(mut self) -> Result<Self> {
+        self.execute(sqlx::query("SET LOCAL lock_timeout = '100ms'")).await?;
+        Ok(self)
+    }
+
+    pub fn with_long_timeout(self) -> Self {
+        Self(self.0.with_long_timeout())
+    }
+
+    pub async fn commit(mut self) -> Result<Connection> {
+        self.0.end("COMMIT").await?;
+        Ok(self.0)
+    }
+
+    pub async fn rollback(mut self) -> Result<Connection> {
+        self.0.end("ROLLBACK").await?;
+        Ok(self.0)
+    }
+}
+
+impl Deref for Transaction {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.0
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.0
+    }
+}
+
+/// One field of many rows, for a statement to `unnest`.
+pub(crate) fn array<'a, Item, Field>(
+    items: &'a [Item],
+    field: impl Fn(&'a Item) -> Field,
+) -> Vec<Field> {
+    items.iter().map(field).collect()
 }
 
 impl Guard {
@@ -128,9 +175,9 @@ fn is_in_class(error: &dyn sqlx::error::DatabaseError, class: &str) -> bool {
 /// A constraint (class 23) or a trigger (P0) gives a verdict. Anything else may pass.
 fn refusal(error: &dyn sqlx::error::DatabaseError) -> Error {
     if error.constraint() == Some("slug_taken") {
-        Error::new(Code::SlugTaken, "Another sale has this slug.")
+        Error::SlugTaken
     } else if is_in_class(error, "23") || is_in_class(error, "P0") {
-        Error::new(Code::WrongStatus, error.message().to_owned())
+        Error::Refused(error.message().to_owned())
     } else {
         tracing::debug!(%error, "a statement failed");
         unavailable(error)
@@ -144,7 +191,7 @@ impl Drop for Connection {
             link.close_on_drop();
         } else if self.in_transaction {
             let mut db = Self::new(self.guard.database.clone(), link);
-            tokio::spawn(async move { db.rollback().await });
+            tokio::spawn(async move { db.end("ROLLBACK").await });
         }
     }
 }

@@ -1,13 +1,11 @@
-use domain::{DateTime, Error, Result, SaleId, Terms};
-use foldhash::HashMap;
-use serde::Serialize;
-use sqlx::types::Json;
+use domain::SaleId;
 use sqlx::{query, query_as};
 
-use crate::Connection;
+use crate::connection::array;
+use crate::{Result, Transaction, UnitChanges};
 
-/// The last stream entry that Postgres has.
-#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
+/// The last stream entry that Postgres has. Its row lock makes one writer at a time.
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Cursor {
     pub sale: SaleId,
     pub epoch: i64,
@@ -20,32 +18,16 @@ pub struct Cursor {
     pub stopped: Option<String>,
     /// The operator asked for a rebuild that takes in all that the ledger remembers.
     pub recovering: bool,
+    /// In that rebuild, orders that don't fit are rejected instead of keeping the sale stopped.
+    pub reject_conflicts: bool,
 }
 
-/// A sale's terms and counters at one instant.
-#[derive(Debug, sqlx::FromRow)]
-pub struct SaleTotals {
-    pub id: SaleId,
-    #[sqlx(flatten)]
-    pub terms: Terms,
-    pub slug: String,
-    pub unpaid: i64,
-    pub paid: i64,
-    /// The last change that the ledger is known to have had.
-    pub delivered: i64,
-    pub archived: bool,
-    /// The deadline of an order written now.
-    pub pay_by: DateTime,
-}
-
-impl Connection {
-    pub async fn cursor(&mut self, sale: SaleId) -> Result<Cursor> {
-        self.of_sale(query_as("SELECT * FROM seckill.cursors WHERE sale = $1").bind(sale)).await
-    }
-
-    /// Leaves out those that another writer has.
+impl Transaction {
+    /// Leaves out those that another writer has, or is rebuilding.
     pub async fn try_lock_cursors(&mut self, sales: &[SaleId]) -> Result<Vec<Cursor>> {
-        let sql = "SELECT * FROM seckill.cursors WHERE sale = ANY ($1) FOR UPDATE SKIP LOCKED";
+        let sql = "
+            SELECT * FROM seckill.stream_cursors
+            WHERE sale = ANY ($1) AND (rebuilding_until > now()) IS NOT TRUE FOR UPDATE SKIP LOCKED";
         self.all(query_as(sql).bind(sales)).await
     }
 
@@ -53,51 +35,53 @@ impl Connection {
         Ok(self.try_lock_cursors(&[sale]).await?.pop())
     }
 
-    /// The cursors of sales that have a ledger, a page at a time.
-    pub async fn cursors_after(&mut self, sale: SaleId, limit: i64) -> Result<Vec<Cursor>> {
+    /// Saves the cursors, and counts the units of the orders that they passed. The constraint
+    /// `never_oversold` checks the stock here. Each sale is locked before its variants are, so two
+    /// transactions can't deadlock on them.
+    pub async fn advance(&mut self, cursors: &[&Cursor], units: &UnitChanges) -> Result<()> {
         let sql = "
-            SELECT c.* FROM seckill.cursors c JOIN seckill.sales s ON s.id = c.sale
-            WHERE c.sale > $1 AND s.id > $1 AND NOT archived ORDER BY c.sale LIMIT $2";
-        self.all(query_as(sql).bind(sale).bind(limit)).await
+            WITH advanced AS (
+                UPDATE seckill.stream_cursors SET (entry, link, written, units) = (
+                    SELECT ($2::text[])[n], ($3::bigint[])[n], ($4::bigint[])[n], ($5::bigint[])[n]
+                    FROM array_position($1::bigint[], sale) AS n)
+                WHERE sale = ANY ($1)),
+            locked AS (SELECT id FROM seckill.sales WHERE id = ANY ($6) FOR NO KEY UPDATE)
+            UPDATE seckill.variants v
+            SET stock = v.stock + more.stock, unpaid = v.unpaid + more.unpaid, paid = v.paid + more.paid
+            FROM unnest($6::bigint[], $7::smallint[], $8::bigint[], $9::bigint[], $10::bigint[])
+                AS more (sale, position, stock, unpaid, paid)
+            WHERE v.sale = ANY (ARRAY[more.sale]) AND v.position = more.position
+                AND (SELECT count(*) FROM locked) > 0";
+        let units: Vec<_> = units.0.values().collect();
+        let update = query(sql)
+            .bind(array(cursors, |cursor| cursor.sale))
+            .bind(array(cursors, |cursor| &*cursor.entry))
+            .bind(array(cursors, |cursor| cursor.link))
+            .bind(array(cursors, |cursor| cursor.written))
+            .bind(array(cursors, |cursor| cursor.units))
+            .bind(array(&units, |more| more.sale))
+            .bind(array(&units, |more| more.variant))
+            .bind(array(&units, |more| more.stock))
+            .bind(array(&units, |more| more.unpaid))
+            .bind(array(&units, |more| more.paid));
+        self.execute(update).await.map(drop)
     }
 
-    pub async fn standings(&mut self, sales: &[SaleId]) -> Result<HashMap<SaleId, SaleTotals>> {
+    /// Points the cursor at the empty stream of a ledger that is yet to be loaded. For a moment
+    /// after the commit, only `claim_rebuild` can lock it.
+    pub async fn begin_epoch(&mut self, sale: SaleId, epoch: i64, link: i64) -> Result<()> {
         let sql = "
-            SELECT id, slug, stock, per_buyer_limit, price_minor, currency, opens_at, closes_at, paused,
-                closed, archived, unpaid, paid, paid >= stock AS all_paid, last_change, delivered,
-                clock_timestamp() + make_interval(secs => pay_within_seconds) AS pay_by
-            FROM seckill.sales WHERE id = ANY ($1)";
-        let standings: Vec<SaleTotals> = self.all(query_as(sql).bind(sales)).await?;
-        Ok(standings.into_iter().map(|standing| (standing.id, standing)).collect())
+            UPDATE seckill.stream_cursors
+            SET epoch = $2, entry = '0-0', link = $3, written = 0, units = 0, stopped = NULL,
+                recovering = false, rebuilding_until = clock_timestamp() + interval '2 seconds'
+            WHERE sale = $1";
+        self.execute(query(sql).bind(sale).bind(epoch).bind(link)).await.map(drop)
     }
 
-    pub async fn standing(&mut self, sale: SaleId) -> Result<SaleTotals> {
-        self.standings(&[sale]).await?.remove(&sale).ok_or_else(Error::no_such_sale)
-    }
-
-    /// Saves each cursor, and counts the units of the orders that it passed. `never_oversold`
-    /// checks the stock once more here.
-    pub async fn advance(&mut self, moved: &[(&Cursor, i64)]) -> Result<()> {
+    /// Locks the cursor again, unless another rebuild has taken over.
+    pub async fn claim_rebuild(&mut self, sale: SaleId, epoch: i64) -> Result<bool> {
         let sql = "
-            WITH counted AS (
-                UPDATE seckill.sales SET unpaid = unpaid + $2[array_position($1, id)] WHERE id = ANY ($1))
-            UPDATE seckill.cursors c
-            SET (epoch, entry, link, written, units, stopped, recovering) = (
-                SELECT epoch, entry, link, written, units, stopped, recovering
-                FROM jsonb_populate_record(c, $3 -> array_position($1, c.sale) - 1))
-            WHERE sale = ANY ($1)";
-        let (cursors, units): (Vec<&Cursor>, Vec<i64>) = moved.iter().copied().unzip();
-        let sales: Vec<_> = cursors.iter().map(|cursor| cursor.sale).collect();
-        self.execute(query(sql).bind(sales).bind(units).bind(Json(cursors))).await.map(drop)
-    }
-
-    /// Asks the writers for a rebuild. A sale that they had stopped comes back paused.
-    pub async fn ask_for_recovery(&mut self, sale: SaleId) -> Result<()> {
-        let sql = "
-            WITH was AS (SELECT stopped FROM seckill.cursors WHERE sale = $1 FOR UPDATE),
-            asked AS (UPDATE seckill.cursors SET stopped = NULL, recovering = true FROM was WHERE sale = $1)
-            UPDATE seckill.sales SET paused = paused OR was.stopped IS NOT NULL, last_change = last_change + 1
-            FROM was WHERE id = $1";
-        self.execute(query(sql).bind(sale)).await.map(drop)
+            UPDATE seckill.stream_cursors SET rebuilding_until = NULL WHERE sale = $1 AND epoch = $2";
+        Ok(self.execute(query(sql).bind(sale).bind(epoch)).await? > 0)
     }
 }

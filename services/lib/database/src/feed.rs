@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use breaker::Outage;
-use domain::CatalogEntry;
+use domain::{CatalogEntry, SaleId};
 use serde::Deserialize;
-use sqlx::postgres::PgListener;
+use sqlx::postgres::{PgListener, PgNotification};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::Database;
+use crate::connection::array;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(5);
+const SALES_PER_READ: usize = 1_000;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 pub trait SaleSubscriber: Send + Sync {
@@ -26,8 +28,7 @@ pub trait SaleSubscriber: Send + Sync {
 
 #[derive(Deserialize)]
 struct Announcement {
-    #[serde(flatten)]
-    sale: CatalogEntry,
+    id: SaleId,
     bump: i64,
 }
 
@@ -74,31 +75,39 @@ impl Feed {
         loop {
             let check_at = Instant::now() + CHECK_EVERY;
             while let Ok(message) = timeout_at(check_at, self.listener.try_recv()).await {
-                self.hear(message?.ok_or("the connection closed")?.payload());
+                let first = message?.ok_or("the connection closed")?;
+                self.hear(Some(first)).await?;
             }
             timeout(TIMEOUT, self.heal()).await??;
         }
     }
 
-    /// An unreadable message is a missed one.
-    fn hear(&mut self, payload: &str) {
-        if let Ok(Announcement { sale, bump }) = serde_json::from_str(payload) {
-            self.sum += i128::from(bump);
-            self.subscribers.iter().for_each(|subscriber| subscriber.changed(&sale));
+    /// Reads the sales that the waiting messages name. An unreadable message is a missed one.
+    async fn hear(&mut self, first: Option<PgNotification>) -> Result<(), Failure> {
+        let messages =
+            first.into_iter().chain(std::iter::from_fn(|| self.listener.next_buffered()));
+        let heard: Vec<Announcement> =
+            messages.filter_map(|message| serde_json::from_str(message.payload()).ok()).collect();
+        for announcements in heard.chunks(SALES_PER_READ) {
+            let sql = "SELECT * FROM seckill.catalog WHERE id = ANY ($1)";
+            let read = sqlx::query_as(sql).bind(array(announcements, |one| one.id));
+            for sale in timeout(TIMEOUT, read.fetch_all(&mut self.listener)).await?? {
+                self.subscribers.iter().for_each(|subscriber| subscriber.changed(&sale));
+            }
+            self.sum += announcements.iter().map(|one| i128::from(one.bump)).sum::<i128>();
         }
+        Ok(())
     }
 
     async fn heal(&mut self) -> Result<(), Failure> {
         let sql = "SELECT coalesce(sum(version), 0)::text FROM seckill.sales";
         let sum: String = sqlx::query_scalar(sql).fetch_one(&mut self.listener).await?;
-        while let Some(message) = self.listener.next_buffered() {
-            self.hear(message.payload());
-        }
+        self.hear(None).await?;
         if sum.parse() == Ok(self.sum) { Ok(()) } else { self.reload().await }
     }
 
     async fn reload(&mut self) -> Result<(), Failure> {
-        let sql = "SELECT id, slug, opens_at, archived, version FROM seckill.sales";
+        let sql = "SELECT * FROM seckill.catalog";
         let sales: Vec<CatalogEntry> = sqlx::query_as(sql).fetch_all(&mut self.listener).await?;
         self.sum = sales.iter().map(|sale| i128::from(sale.version)).sum();
         self.subscribers.iter().for_each(|subscriber| subscriber.reloaded(&sales));

@@ -1,38 +1,81 @@
-//! Postgres's side of a sale: every SQL statement, as a method of [`Connection`].
+//! Postgres's side of a sale: every SQL statement. One that needs a transaction is a method of
+//! [`Transaction`], and the others are methods of [`Connection`].
 //!
 //! | File | Job |
 //! |---|---|
-//! | `pool`, `db` | connections, deadlines and the circuit breaker |
-//! | `sales` | creating, reading, editing and retiring sales |
-//! | `cursors`, `intake` | moving a stream's orders in, exactly once |
-//! | `orders` | reading orders |
-//! | `steps` | pay, cancel, expire, extend, refund |
-//! | `outbox` | the changes that a ledger must follow |
+//! | `pool`, `session`, `connection` | connections, their settings, deadlines and the circuit breaker |
+//! | `sales`, `variants` | creating, reading, editing and archiving sales; their stock |
+//! | `totals` | a sale's terms and counters, to compare with its ledger |
+//! | `cursors`, `new_orders` | moving a stream's orders in, exactly once |
+//! | `orders`, `transitions` | reading orders, and saving what became of them |
+//! | `changes` | the commits that a ledger must follow |
+//! | `recovery` | taking back what a restore lost |
 //! | `feed` | hearing of changed sales |
-//! | `webhooks` | the shop's endpoints and their outbox |
+//! | `webhooks`, `deliveries` | the shop's endpoints, and the events on their way there |
 //! | `checks` | figures for the audit and the doctor |
 //!
-//! Locks are always taken in this order: a cursor, orders, their sale.
+//! Locks are always taken in this order: a cursor, its sale, then that sale's variants and orders.
+//! Each statement is a string named `sql`, which a test prepares against the migrated schema.
 
+mod changes;
 mod checks;
 mod connection;
 mod cursors;
+mod deliveries;
 mod feed;
 mod new_orders;
 mod orders;
-mod outbox;
 mod pool;
+mod recovery;
 mod sales;
+mod session;
+mod totals;
 mod transitions;
+mod variants;
 mod webhooks;
 
+pub use changes::PendingChanges;
 pub use checks::{ServerSettings, Tally};
-pub use connection::Connection;
-pub use cursors::{Cursor, SaleTotals};
+pub use connection::{Connection, Transaction};
+pub use cursors::Cursor;
+pub use deliveries::Delivery;
 pub use feed::SaleSubscriber;
-pub use new_orders::Unpaid;
-pub use orders::{OrderRange, StoredOrder};
-pub use outbox::Pending;
+pub use new_orders::NewOrders;
+pub use orders::{OrderRange, OrderRow};
 pub use pool::{Database, DatabaseUrl};
-pub use transitions::Step;
-pub use webhooks::{Delivery, Webhook};
+pub use recovery::Recovery;
+pub use totals::SaleTotals;
+pub use variants::{Restock, UnitChanges};
+pub use webhooks::Webhook;
+
+use domain::Code;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The outcome is unknown.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A constraint or a trigger said no, so nothing happened.
+    #[error("{0}")]
+    Refused(String),
+    #[error("another sale has this slug")]
+    SlugTaken,
+    #[error("there is no such sale")]
+    NoSuchSale,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<Error> for domain::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(cause) => {
+                Self::unavailable("Postgres is unavailable. Send the same request again.")
+                    .because(cause)
+            }
+            Error::Refused(reason) => Self::new(Code::WrongStatus, reason),
+            Error::SlugTaken => Self::new(Code::SlugTaken, "Another sale has this slug."),
+            Error::NoSuchSale => Self::no_such_sale(),
+        }
+    }
+}

@@ -1,22 +1,24 @@
 use std::ops::RangeInclusive;
 
-use domain::{Order, OrderId, Placed, Result, SaleId, Status};
-use sqlx::query_as;
+use domain::{Buyer, BuyerHash, BuyerKey, Order, OrderId, RecordedOrder, SaleId};
+use sqlx::{query, query_as};
 use uuid::Uuid;
 
-use crate::Connection;
+use crate::{Connection, Result};
 
-/// An order, with what a ledger needs to know of it.
+/// What a ledger needs to know of a row.
 #[derive(sqlx::FromRow)]
-pub struct StoredOrder {
+pub struct OrderRow {
     #[sqlx(flatten)]
-    pub order: Placed,
-    pub status: Status,
+    pub order: RecordedOrder,
+    pub buyer: Buyer,
+    /// Only for a buyer whose name was lost.
+    pub buyer_hash: Option<BuyerHash>,
 }
 
-impl StoredOrder {
-    pub fn units(&self) -> i64 {
-        if self.status.holds_units() { self.order.quantity.into() } else { 0 }
+impl OrderRow {
+    pub fn buyer_hash(&self, key: BuyerKey) -> BuyerHash {
+        self.buyer_hash.unwrap_or_else(|| key.hash(&self.buyer))
     }
 }
 
@@ -44,9 +46,19 @@ impl Connection {
         for InRange { place, order } in
             self.all(query_as(sql).bind(sales).bind(firsts).bind(lasts)).await?
         {
-            orders[place as usize - 1].push(order);
+            orders[place as usize - 1].push(order.with_total());
         }
         Ok(orders)
+    }
+
+    /// Those of the orders that exist.
+    pub async fn orders_by_id(
+        &mut self,
+        sale: SaleId,
+        ids: impl Iterator<Item = OrderId>,
+    ) -> Result<Vec<Order>> {
+        let ranges: Vec<_> = ids.map(|id| (sale, id..=id)).collect();
+        Ok(self.orders_in(&ranges).await?.into_iter().flatten().collect())
     }
 
     pub async fn orders_after(
@@ -57,38 +69,68 @@ impl Connection {
     ) -> Result<Vec<Order>> {
         let sql = "
             SELECT * FROM seckill.order_details WHERE sale_id = $1 AND id > $2 ORDER BY id LIMIT $3";
-        self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await
+        let orders = self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await?;
+        Ok(orders.into_iter().map(Order::with_total).collect())
     }
 
     /// In the order of their IDs, which keeps each buyer's orders together.
-    pub async fn holdings_after(
+    pub async fn order_rows_after(
         &mut self,
         sale: SaleId,
         after: Uuid,
         limit: i64,
-    ) -> Result<Vec<StoredOrder>> {
+    ) -> Result<Vec<OrderRow>> {
         let sql = "
-            SELECT id, buyer, quantity, placed_at, status FROM seckill.orders
+            SELECT id, buyer, buyer_hash, quantity, variant, placed_at, status FROM seckill.orders
             WHERE sale = $1 AND id > $2 ORDER BY id LIMIT $3";
         self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await
     }
 
-    /// What Postgres has of these orders, and of their buyers' other ones.
-    pub async fn holdings_near(
+    pub async fn order_rows_in(
         &mut self,
         sale: SaleId,
-        orders: &[Placed],
-    ) -> Result<Vec<StoredOrder>> {
+        ranges: impl Iterator<Item = RangeInclusive<OrderId>>,
+    ) -> Result<Vec<OrderRow>> {
+        let rows = self.order_rows_of_sales(ranges.map(|ids| (sale, ids)).collect()).await?;
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
+    }
+
+    /// The rows in some ranges, each once. In index order, each range finds its page still hot.
+    pub async fn order_rows_of_sales(
+        &mut self,
+        mut ranges: Vec<OrderRange>,
+    ) -> Result<Vec<(SaleId, OrderRow)>> {
+        #[derive(sqlx::FromRow)]
+        struct OfSale {
+            sale: SaleId,
+            #[sqlx(flatten)]
+            row: OrderRow,
+        }
         let sql = "
-            SELECT DISTINCT ON (id) near.* FROM unnest($2::uuid[], $3::uuid[]) AS range (first, last),
-            LATERAL (SELECT id, buyer, quantity, placed_at, status FROM seckill.orders
-                     WHERE sale = $1 AND id BETWEEN first AND last OFFSET 0) near";
-        let ranges = |order: &Placed| {
-            let own = OrderId::range_of(sale, &order.buyer);
-            let stray = (!own.contains(&order.id)).then_some((order.id.0, order.id.0));
-            [(own.start().0, own.end().0)].into_iter().chain(stray)
-        };
-        let (firsts, lasts): (Vec<_>, Vec<_>) = orders.iter().flat_map(ranges).unzip();
-        self.all(query_as(sql).bind(sale).bind(firsts).bind(lasts)).await
+            SELECT found.* FROM (
+                SELECT unnest($1::bigint[]) AS sale, unnest($2::uuid[]) AS first, unnest($3::uuid[]) AS last) range,
+            LATERAL (SELECT sale, id, buyer, buyer_hash, quantity, variant, placed_at, status FROM seckill.orders
+                     WHERE sale = range.sale AND id BETWEEN first AND last OFFSET 0) found";
+        if ranges.is_empty() {
+            return Ok(Vec::new());
+        }
+        ranges.sort_unstable_by_key(|(sale, ids)| (sale.0, *ids.start()));
+        ranges.dedup();
+        let (sales, (firsts, lasts)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            ranges.into_iter().map(|(sale, ids)| (sale, ids.into_inner())).unzip();
+        let rows = self.all(query_as(sql).bind(sales).bind(firsts).bind(lasts)).await?;
+        Ok(rows.into_iter().map(|OfSale { sale, row }| (sale, row)).collect())
+    }
+
+    /// Gives a buyer's orders back the name that a restore lost.
+    pub async fn name_buyer(&mut self, sale: SaleId, buyer: &Buyer, hash: BuyerHash) -> Result<()> {
+        let sql = "
+            UPDATE seckill.orders SET buyer = $4, buyer_hash = NULL
+            WHERE sale = (SELECT id FROM seckill.sales WHERE id = $1 FOR NO KEY UPDATE)
+                AND id BETWEEN $2 AND $3 AND buyer_hash = $5";
+        let (first, last) = OrderId::range_of(sale, buyer).into_inner();
+        self.execute(query(sql).bind(sale).bind(first).bind(last).bind(buyer).bind(hash))
+            .await
+            .map(drop)
     }
 }

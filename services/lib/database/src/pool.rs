@@ -2,11 +2,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use breaker::Breaker;
-use domain::{Error, Result};
+use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _, PgConnection, PgPool};
 
-use crate::Connection;
+use crate::{Connection, Error, Result, Transaction, session};
 
 pub type DatabaseUrl = PgConnectOptions;
 
@@ -28,24 +28,13 @@ pub(crate) struct Shared {
 impl Database {
     /// Connects on first use.
     pub fn new(url: &DatabaseUrl, role: &str, connections: u32) -> Self {
-        let options = url.clone().application_name(&format!("seckill {role}")).options([
-            // A frozen or cut-off process must not keep its row locks.
-            ("idle_in_transaction_session_timeout", "10s"),
-            // Sooner than we give up, or each abandoned wait would leave a backend behind.
-            ("lock_timeout", "2500ms"),
-            ("synchronous_commit", "on"),
-            ("client_min_messages", "warning"),
-            // A sale outgrows its statistics within seconds, so no plan may depend on them. Each
-            // statement is written for one index, and planned once.
-            ("enable_seqscan", "off"),
-            ("plan_cache_mode", "force_generic_plan"),
-            ("jit", "off"),
-            // Types then have their full names, also for a user who is called seckill.
-            ("search_path", "pg_catalog"),
-        ]);
+        // PgBouncer refuses the start-up parameter for floats, and we read none.
+        let options =
+            url.clone().application_name(&format!("seckill {role}")).extra_float_digits(None);
         let pool = PgPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(ACQUIRE_TIMEOUT)
+            .after_connect(|link, _| Box::pin(session::apply_settings(link)))
             .test_before_acquire(false)
             .before_acquire(|link, age| {
                 Box::pin(async move { Ok(age.idle_for < TRUSTED_FOR || link.ping().await.is_ok()) })
@@ -70,24 +59,23 @@ impl Database {
         }
     }
 
-    /// Dropping the transaction rolls it back.
-    pub async fn begin(&self) -> Result<Connection> {
-        self.connection().await?.begin("BEGIN").await
+    pub async fn begin(&self) -> Result<Transaction> {
+        self.connection().await?.begin().await
     }
 
     /// A transaction that sees one instant, however long it takes.
-    pub async fn snapshot(&self) -> Result<Connection> {
+    pub async fn snapshot(&self) -> Result<Transaction> {
         self.connection()
             .await?
             .with_long_timeout()
-            .begin("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
             .await
     }
 
     /// Safe to run from many instances at once.
     pub async fn migrate(&self) -> sqlx::Result<()> {
         let mut link = self.connect().await?;
-        sqlx::query("SET lock_timeout = 0").execute(&mut link).await?;
+        sqlx::raw_sql("SET lock_timeout = 0; SET enable_seqscan = on").execute(&mut link).await?;
         let mut migrator = sqlx::migrate!();
         migrator.create_schema("seckill");
         migrator.dangerous_set_table_name("seckill.migrations");
@@ -97,24 +85,33 @@ impl Database {
         link.close().await
     }
 
-    /// Unlike the pool, a plain connection says why it failed.
+    /// Unlike the pool, a plain connection says why it failed. It refuses a transaction pooler.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
         let options = self.0.pool.connect_options();
-        tokio::time::timeout(ACQUIRE_TIMEOUT * 2, options.connect())
-            .await
-            .map_err(std::io::Error::from)?
+        let connected = tokio::time::timeout(ACQUIRE_TIMEOUT * 3, async {
+            let (mut link, mut other) = (options.connect().await?, options.connect().await?);
+            session::check_not_shared(&mut link, &mut other).await?;
+            other.close().await?;
+            session::apply_settings(&mut link).await.map(|()| link)
+        });
+        connected.await.map_err(std::io::Error::from)?
     }
 
     /// Whether waiting may help, as it does not with a wrong password. 57P03 is a server that
-    /// is still starting.
+    /// is still starting, and 40P01 a migration that deadlocked with an older instance.
     pub fn may_pass(error: &sqlx::Error) -> bool {
+        if let sqlx::Error::Migrate(error) = error
+            && let MigrateError::ExecuteMigration(error, _) = &**error
+        {
+            return Self::may_pass(error);
+        }
         let code = error.as_database_error().and_then(|error| error.code());
-        matches!(error, sqlx::Error::Io(_)) || code.as_deref() == Some("57P03")
+        matches!(error, sqlx::Error::Io(_)) || matches!(code.as_deref(), Some("57P03" | "40P01"))
     }
 }
 
 pub(crate) fn unavailable(cause: impl std::fmt::Display) -> Error {
-    Error::unavailable("Postgres is unavailable. Send the same request again.").because(cause)
+    Error::Unavailable(cause.to_string())
 }
 
 async fn keep_probing(shared: Weak<Shared>) {

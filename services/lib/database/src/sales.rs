@@ -1,93 +1,118 @@
 use std::time::Duration;
 
-use domain::{NewSale, Result, Sale, SaleId};
+use domain::{CatalogEntry, NewSale, Sale, SaleFields, SaleId};
 use sqlx::types::Json;
 use sqlx::{query, query_as};
 
-use crate::Connection;
+use crate::connection::array;
+use crate::{Connection, Result, Transaction};
 
-impl Connection {
+impl Transaction {
     pub async fn insert_sales(&mut self, sales: &[NewSale]) -> Result<Vec<Sale>> {
         let sql = "
-            INSERT INTO seckill.sales (id, slug, title, description, image_url, price_minor,
-                list_price_minor, currency, stock, initial_stock, per_buyer_limit, opens_at,
-                closes_at, pay_within_seconds)
-            SELECT ids.id, slug, title, description, image_url, price_minor,
-                list_price_minor, currency, stock, stock, per_buyer_limit,
-                coalesce(opens_at, date_trunc('second', now())), closes_at, pay_within_seconds
-            FROM jsonb_populate_recordset(NULL::seckill.sales, $1) WITH ORDINALITY
-            JOIN unnest($2::bigint[]) WITH ORDINALITY AS ids (id, ordinality) USING (ordinality)
-            RETURNING *";
-        let ids: Vec<i64> = sales.iter().map(|_| SaleId::random().0).collect();
-        self.all(query_as(sql).bind(Json(sales)).bind(ids)).await
+            WITH new AS (
+                SELECT id, total, draft FROM ROWS FROM (
+                    unnest($1::bigint[]), unnest($2::bigint[]), jsonb_array_elements($3)) AS new (id, total, draft)),
+            variants AS (
+                INSERT INTO seckill.variants (sale, position, id, label, stock, initial_stock)
+                SELECT new.id, n - 1, v.id, coalesce(label, v.id), stock, stock FROM new,
+                ROWS FROM (jsonb_to_recordset(draft -> 'variants') AS (id text, label text, stock bigint))
+                    WITH ORDINALITY AS v (id, label, stock, n))
+            INSERT INTO seckill.sales (id, stock, slug, title, description, image_url, price_minor,
+                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds)
+            SELECT new.id, total, slug, title, description, image_url, price_minor,
+                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds
+            FROM new, jsonb_populate_record(NULL::seckill.sales, draft)";
+        let ids = array(sales, |_| SaleId::random());
+        let insert = query(sql).bind(&ids).bind(array(sales, NewSale::total_stock));
+        self.execute(insert.bind(Json(sales))).await?;
+        let sql =
+            "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE id = ANY ($1)";
+        self.all(query_as(sql).bind(ids)).await
     }
 
-    pub async fn sale(&mut self, slug: &str) -> Result<Option<Sale>> {
-        self.optional(query_as("SELECT * FROM seckill.sales WHERE slug = $1").bind(slug)).await
-    }
-
-    /// Until the transaction ends, nothing about the sale or its orders can commit.
-    pub async fn lock_sale(&mut self, sale: SaleId) -> Result<Sale> {
-        let sql = "SELECT * FROM seckill.sales WHERE id = $1 FOR NO KEY UPDATE";
-        self.of_sale(query_as(sql).bind(sale)).await
-    }
-
-    pub async fn sales_after(&mut self, slug: &str, limit: i64) -> Result<Vec<Sale>> {
-        let sql = "SELECT * FROM seckill.sales WHERE slug > $1 ORDER BY slug LIMIT $2";
-        self.all(query_as(sql).bind(slug).bind(limit)).await
-    }
-
-    /// The sales with these slugs, each with the stock that it was created with.
-    pub async fn sales_as_created(&mut self, slugs: &[&str]) -> Result<Vec<Sale>> {
-        let sql = "
-            SELECT id, slug, title, description, image_url, price_minor, list_price_minor, currency,
-                coalesce(initial_stock, stock) AS stock, per_buyer_limit, opens_at, closes_at,
-                pay_within_seconds, paused, closed, archived, version
-            FROM seckill.sales WHERE slug = ANY ($1)";
-        self.all(query_as(sql).bind(slugs)).await
-    }
-
-    /// For the front page: the sales that have not ended, nearest to their opening first.
-    pub async fn current_sales(&mut self, limit: i64) -> Result<Vec<Sale>> {
-        let sql = "
-            SELECT * FROM (SELECT * FROM seckill.sales WHERE NOT closed
-                           ORDER BY abs(extract(epoch FROM opens_at - now())), slug LIMIT $1) nearest
-            ORDER BY opens_at, slug";
-        self.all(query_as(sql).bind(limit)).await
-    }
-
-    pub async fn edit_sale(&mut self, sale: SaleId, edited: &NewSale) -> Result<Sale> {
+    pub async fn edit_sale(&mut self, sale: SaleId, edited: &SaleFields) -> Result<()> {
         let sql = "
             UPDATE seckill.sales s SET title = e.title, description = e.description,
                 image_url = e.image_url, price_minor = e.price_minor,
                 list_price_minor = e.list_price_minor, currency = e.currency,
                 per_buyer_limit = e.per_buyer_limit, opens_at = e.opens_at, closes_at = e.closes_at,
                 pay_within_seconds = e.pay_within_seconds
-            FROM jsonb_populate_record(NULL::seckill.sales, $2) e WHERE s.id = $1 RETURNING s.*";
-        self.of_sale(query_as(sql).bind(sale).bind(Json(edited))).await
+            FROM jsonb_populate_record(NULL::seckill.sales, $2) e WHERE s.id = $1";
+        self.execute(query(sql).bind(sale).bind(Json(edited))).await.map(drop)
     }
 
-    pub async fn set_paused(&mut self, sale: SaleId, paused: bool) -> Result<Sale> {
-        let sql = "UPDATE seckill.sales SET paused = $2 WHERE id = $1 RETURNING *";
-        self.of_sale(query_as(sql).bind(sale).bind(paused)).await
+    pub async fn archive(&mut self, sale: SaleId) -> Result<()> {
+        let sql = "UPDATE seckill.sales SET archived = true WHERE id = $1";
+        self.execute(query(sql).bind(sale)).await.map(drop)
     }
 
-    pub async fn close_sale(&mut self, sale: SaleId) -> Result<Sale> {
-        let sql = "UPDATE seckill.sales SET closed = true WHERE id = $1 RETURNING *";
+    pub async fn mark_unlinked(&mut self, sale: SaleId) -> Result<()> {
+        let sql = "
+            WITH pruned AS (DELETE FROM seckill.changes WHERE sale = $1)
+            UPDATE seckill.sales SET unlinked = true WHERE id = $1";
+        self.execute(query(sql).bind(sale)).await.map(drop)
+    }
+}
+
+impl Connection {
+    pub async fn sale(&mut self, slug: &str) -> Result<Option<Sale>> {
+        let sql =
+            "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE slug = $1";
+        self.optional(query_as(sql).bind(slug)).await
+    }
+
+    pub async fn sale_by_id(&mut self, sale: SaleId) -> Result<Sale> {
+        let sql = "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE id = $1";
         self.of_sale(query_as(sql).bind(sale)).await
     }
 
-    /// The units of the restock that used this key.
-    pub async fn restocked(&mut self, sale: SaleId, key: &str) -> Result<Option<i64>> {
-        let sql = "SELECT units FROM seckill.restocks WHERE sale = $1 AND key = $2";
-        Ok(self.optional(query_as(sql).bind(sale).bind(key)).await?.map(|(units,)| units))
+    pub async fn catalog_entry(&mut self, slug: &str) -> Result<CatalogEntry> {
+        let sql = "SELECT * FROM seckill.catalog WHERE slug = $1";
+        self.of_sale(query_as(sql).bind(slug)).await
     }
 
-    pub async fn restock(&mut self, sale: SaleId, key: &str, units: i64) -> Result<Sale> {
+    pub async fn sales_after(&mut self, slug: &str, limit: i64) -> Result<Vec<Sale>> {
         let sql = "
-            WITH noted AS (INSERT INTO seckill.restocks VALUES ($1, $2, $3))
-            UPDATE seckill.sales SET stock = stock + $3 WHERE id = $1 RETURNING *";
-        self.of_sale(query_as(sql).bind(sale).bind(key).bind(units)).await
+            SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales
+            WHERE slug > $1 ORDER BY slug LIMIT $2";
+        self.all(query_as(sql).bind(slug).bind(limit)).await
+    }
+
+    /// The sales with these slugs, each with the stock that it was created with.
+    pub async fn sales_as_created(&mut self, slugs: &[&str]) -> Result<Vec<Sale>> {
+        #[derive(sqlx::FromRow)]
+        struct AsCreated {
+            #[sqlx(flatten)]
+            sale: Sale,
+            initial_stock: i64,
+        }
+        let sql = "
+            SELECT *, seckill.variants_of(id) AS variants,
+                (SELECT sum(initial_stock) FROM seckill.variants WHERE sale = s.id)::bigint AS initial_stock
+            FROM seckill.sales s WHERE slug = ANY ($1)";
+        let sales: Vec<AsCreated> = self.all(query_as(sql).bind(slugs)).await?;
+        Ok(sales.into_iter().map(|one| Sale { stock: one.initial_stock, ..one.sale }).collect())
+    }
+
+    /// For the front page: the sales that have not ended, nearest to their opening first.
+    pub async fn current_sales(&mut self, limit: i64) -> Result<Vec<Sale>> {
+        let sql = "
+            SELECT *, seckill.variants_of(id) AS variants FROM (
+                SELECT * FROM seckill.sales WHERE NOT closed
+                ORDER BY abs(extract(epoch FROM opens_at - now())), slug LIMIT $1) nearest
+            ORDER BY opens_at, slug";
+        self.all(query_as(sql).bind(limit)).await
+    }
+
+    pub async fn set_paused(&mut self, sale: SaleId, paused: bool) -> Result<()> {
+        let sql = "UPDATE seckill.sales SET paused = $2 WHERE id = $1";
+        self.execute(query(sql).bind(sale).bind(paused)).await.map(drop)
+    }
+
+    pub async fn close_sale(&mut self, sale: SaleId) -> Result<()> {
+        let sql = "UPDATE seckill.sales SET closed = true WHERE id = $1";
+        self.execute(query(sql).bind(sale)).await.map(drop)
     }
 
     pub async fn close_ended_sales(&mut self) -> Result<u64> {
@@ -101,21 +126,10 @@ impl Connection {
     /// Closed sales with nothing left to pay, whose ledgers are still in Redis.
     pub async fn settled_sales(&mut self, closed_for: Duration) -> Result<Vec<SaleId>> {
         let sql = "
-            SELECT id FROM seckill.sales WHERE closed AND NOT unlinked AND unpaid = 0
-                AND closed_at <= now() - make_interval(secs => $1) ORDER BY random() LIMIT 200";
-        let rows = self.all(query_as(sql).bind(closed_for.as_secs_f64())).await?;
-        Ok(rows.into_iter().map(|(sale,)| sale).collect())
-    }
-
-    pub async fn archive(&mut self, sale: SaleId) -> Result<()> {
-        let sql = "UPDATE seckill.sales SET archived = true WHERE id = $1 AND unpaid = 0";
-        self.execute(query(sql).bind(sale)).await.map(drop)
-    }
-
-    pub async fn mark_unlinked(&mut self, sale: SaleId) -> Result<()> {
-        let sql = "
-            WITH pruned AS (DELETE FROM seckill.releases WHERE sale = $1)
-            UPDATE seckill.sales SET unlinked = true WHERE id = $1";
-        self.execute(query(sql).bind(sale)).await.map(drop)
+            SELECT id FROM seckill.sales s
+            WHERE closed AND NOT unlinked AND closed_at <= now() - make_interval(secs => $1)
+                AND (SELECT sum(unpaid) FROM seckill.variants WHERE sale = s.id) = 0
+            ORDER BY random() LIMIT 200";
+        self.column(query_as(sql).bind(closed_for.as_secs_f64())).await
     }
 }

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use domain::{DateTime, Order, Result};
+use domain::DateTime;
 use serde::Serialize;
 use sqlx::{query, query_as};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::Connection;
+use crate::{Connection, Result};
 
 #[derive(Clone, Serialize, ToSchema, sqlx::FromRow)]
 pub struct Webhook {
@@ -14,20 +14,12 @@ pub struct Webhook {
     pub url: String,
     /// The key that verifies signatures.
     pub secret: String,
-}
-
-/// One event on its way to one webhook.
-#[derive(Serialize, ToSchema, sqlx::FromRow)]
-pub struct Delivery {
-    pub id: Uuid,
-    pub event: String,
-    pub happened_at: DateTime,
-    #[sqlx(json)]
-    pub data: Order,
-    pub attempts: i32,
-    /// Null once the sender has given up.
-    pub next_attempt_at: Option<DateTime>,
-    pub last_error: Option<String>,
+    #[serde(skip)]
+    pub previous_secret: Option<String>,
+    /// For a day from then, events are signed with the secret before too.
+    pub rotated_at: Option<DateTime>,
+    /// The receiver answered 410. Its events are kept, and a replay sends them.
+    pub disabled: bool,
 }
 
 impl Connection {
@@ -40,69 +32,48 @@ impl Connection {
     }
 
     pub async fn webhooks(&mut self) -> Result<Vec<Webhook>> {
-        self.all(query_as("SELECT * FROM seckill.webhooks ORDER BY url")).await
+        let sql = "SELECT * FROM seckill.webhooks ORDER BY url";
+        self.all(query_as(sql)).await
     }
 
+    pub async fn rotate_secret(&mut self, id: Uuid, secret: &str) -> Result<Option<Webhook>> {
+        let sql = "
+            UPDATE seckill.webhooks SET secret = $2, previous_secret = secret, rotated_at = now()
+            WHERE id = $1 RETURNING *";
+        self.optional(query_as(sql).bind(id).bind(secret)).await
+    }
+
+    /// Holds for every writer.
+    pub async fn pause_webhook(&mut self, id: Uuid, pause: Duration) -> Result<()> {
+        let sql = "
+            UPDATE seckill.webhooks
+            SET paused_until = greatest(paused_until, now() + make_interval(secs => $2)) WHERE id = $1";
+        self.execute(query(sql).bind(id).bind(pause.as_secs_f64())).await.map(drop)
+    }
+
+    /// Returns false if it was disabled already.
+    pub async fn disable_webhook(&mut self, id: Uuid) -> Result<bool> {
+        let sql = "UPDATE seckill.webhooks SET disabled = true WHERE id = $1 AND NOT disabled";
+        Ok(self.execute(query(sql).bind(id)).await? > 0)
+    }
+
+    /// Batches that no other webhook waits for go with it.
     pub async fn remove_webhook(&mut self, id: Uuid) -> Result<()> {
-        let sql = "
-            WITH dropped AS (DELETE FROM seckill.deliveries WHERE webhook = $1)
-            DELETE FROM seckill.webhooks WHERE id = $1";
-        self.execute(query(sql).bind(id)).await.map(drop)
+        let sql = "DELETE FROM seckill.webhooks WHERE id = $1";
+        self.execute(query(sql).bind(id)).await?;
+        self.drop_events_of_removed_webhooks().await
     }
 
-    /// Takes due deliveries for `lease`. If their sender dies, they fall due again.
-    pub async fn claim_deliveries(
-        &mut self,
-        webhook: Uuid,
-        most: i64,
-        lease: Duration,
-    ) -> Result<Vec<Delivery>> {
+    /// An order that commits during a removal can leave events behind, so writers repeat this.
+    pub async fn drop_events_of_removed_webhooks(&mut self) -> Result<()> {
         let sql = "
-            UPDATE seckill.deliveries
-            SET attempts = attempts + 1, next_attempt_at = now() + make_interval(secs => $3)
-            WHERE id = ANY (ARRAY(
-                SELECT id FROM seckill.deliveries WHERE webhook = $1 AND next_attempt_at <= now()
-                ORDER BY next_attempt_at LIMIT $2 FOR UPDATE SKIP LOCKED))
-            RETURNING id, event, happened_at, data::jsonb, attempts, next_attempt_at, last_error";
-        self.all(query_as(sql).bind(webhook).bind(most).bind(lease.as_secs_f64())).await
-    }
-
-    pub async fn finish_deliveries(&mut self, ids: &[Uuid]) -> Result<()> {
-        let sql = "DELETE FROM seckill.deliveries WHERE id = ANY ($1)";
-        self.execute(query(sql).bind(ids)).await.map(drop)
-    }
-
-    /// Without a delay, the delivery waits for a replay.
-    pub async fn fail_delivery(
-        &mut self,
-        id: Uuid,
-        error: &str,
-        retry_in: Option<Duration>,
-    ) -> Result<()> {
+            WITH dropped AS (
+                DELETE FROM seckill.deliveries WHERE webhook NOT IN (SELECT id FROM seckill.webhooks))
+            DELETE FROM seckill.unsent_batches WHERE webhook NOT IN (SELECT id FROM seckill.webhooks)";
+        self.execute(query(sql)).await?;
         let sql = "
-            UPDATE seckill.deliveries
-            SET last_error = $2, next_attempt_at = now() + make_interval(secs => $3) WHERE id = $1";
-        let seconds = retry_in.map(|delay| delay.as_secs_f64());
-        self.execute(query(sql).bind(id).bind(error).bind(seconds)).await.map(drop)
-    }
-
-    pub async fn failed_deliveries(
-        &mut self,
-        webhook: Uuid,
-        after: Uuid,
-        limit: i64,
-    ) -> Result<Vec<Delivery>> {
-        let sql = "
-            SELECT id, event, happened_at, data::jsonb, attempts, next_attempt_at, last_error
-            FROM seckill.deliveries
-            WHERE webhook = $1 AND last_error IS NOT NULL AND id > $2 ORDER BY id LIMIT $3";
-        self.all(query_as(sql).bind(webhook).bind(after).bind(limit)).await
-    }
-
-    pub async fn replay_deliveries(&mut self, webhook: Uuid) -> Result<u64> {
-        let sql = "
-            UPDATE seckill.deliveries SET attempts = 0, next_attempt_at = now()
-            WHERE webhook = $1 AND last_error IS NOT NULL";
-        self.execute(query(sql).bind(webhook)).await
+            DELETE FROM seckill.event_batches
+            WHERE NOT EXISTS (SELECT FROM seckill.unsent_batches WHERE batch = id)";
+        self.execute(query(sql)).await.map(drop)
     }
 }

@@ -44,8 +44,9 @@ impl Error {
     }
 
     pub fn invalid(field: &str, reason: impl fmt::Display) -> Self {
-        let error = Self::new(Code::InvalidRequest, format!("{field}: {reason}"));
-        Self { field: Some(field.to_owned()), ..error }
+        let field = shortened(field);
+        let detail = format!("{field}: {}", shortened(&reason.to_string()));
+        Self { field: Some(field), ..Self::new(Code::InvalidRequest, detail) }
     }
 
     /// The outcome is unknown, and the request is safe to send again.
@@ -64,6 +65,16 @@ impl Error {
     pub fn because(self, cause: impl fmt::Display) -> Self {
         Self { cause: Some(cause.to_string()), ..self }
     }
+}
+
+/// A message that quotes its input must stay short, however long the input is.
+pub fn shortened(text: &str) -> String {
+    const KEPT_AT_EACH_END: usize = 200;
+    if text.len() <= 2 * KEPT_AT_EACH_END {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(KEPT_AT_EACH_END)];
+    format!("{start}…{}", &text[text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END)..])
 }
 
 impl fmt::Display for Error {

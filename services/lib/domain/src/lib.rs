@@ -1,27 +1,45 @@
-//! The words every other crate speaks. Nothing here does I/O.
+//! The words every other crate speaks, and their rules. Nothing here does I/O.
 //!
 //! | File | Holds |
 //! |---|---|
 //! | `names` | slugs, buyers and idempotency keys, valid by construction |
-//! | `sale`, `draft` | a sale, and what an operator sends to create or edit one |
+//! | `sale`, `new_sale`, `variant` | a sale, and what an operator sends to create one |
+//! | `sale_fields` | the one list of a sale's editable fields |
+//! | `terms` | what the ledger knows of a sale, and the sale's state |
+//! | `catalog_entry` | what every instance knows of a sale |
 //! | `purchase` | one attempt to buy, and its outcome |
-//! | `order` | an order, its ID and its statuses |
+//! | `order_id`, `order` | an order and its statuses |
+//! | `transition` | paying, cancelling, extending, expiring and refunding |
 //! | `money` | prices in minor units |
-//! | `error` | every way a request can fail |
+//! | `input`, `error` | checks of input, and every way a request can fail |
 
-mod draft;
+mod catalog_entry;
 mod error;
+pub mod input;
 pub mod money;
 mod names;
+mod new_sale;
 mod order;
+mod order_id;
 mod purchase;
 mod sale;
+mod sale_fields;
+mod terms;
+mod transition;
+mod variant;
 
-pub use draft::{MAX_STOCK, NewSale, SalePatch, check_time, check_web_url};
-pub use error::{Code, Error, Result};
-pub use names::{Buyer, IdempotencyKey, Slug, check_line};
-pub use order::{Order, OrderId, Placed, Status};
+pub use catalog_entry::CatalogEntry;
+pub use error::{Code, Error, Result, shortened};
+pub use names::{Buyer, BuyerHash, BuyerKey, IdempotencyKey, Slug};
+pub use new_sale::NewSale;
+pub use order::{Order, Placed, RecordedOrder, Status};
+pub use order_id::OrderId;
 pub use purchase::{MAX_ORDERS_PER_BUYER, MAX_QUANTITY, Outcome, Purchase, Receipt};
-pub use sale::{CatalogEntry, Price, Sale, SaleId, SaleState, Terms};
+pub use sale::{Sale, SaleId};
+pub use sale_fields::{FIELDS, Field, FieldKind, SaleFields};
+pub use terms::{Price, SaleState, Terms, VariantStock};
+pub use transition::Transition;
+pub use variant::{MAX_STOCK, MAX_VARIANTS, NewVariant, Variant, VariantPosition};
 
 pub type DateTime = chrono::DateTime<chrono::Utc>;
+pub type JsonObject = serde_json::Map<String, serde_json::Value>;

@@ -2,11 +2,12 @@ use std::borrow::Borrow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use siphasher::sip128::SipHasher24;
 use utoipa::ToSchema;
+use uuid::Uuid;
 
-use crate::{Error, Result};
-
-const MAX_NAME_BYTES: usize = 255;
+use crate::Result;
+use crate::input::check_line;
 
 /// A sale's name in URLs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, sqlx::Type)]
@@ -58,6 +59,9 @@ impl fmt::Display for Slug {
 pub struct Buyer(String);
 
 impl Buyer {
+    /// For an order whose buyer's name was lost. No token has an empty `sub`.
+    pub const UNKNOWN: Self = Self(String::new());
+
     pub fn new(name: String) -> Result<Self> {
         check_line("sub", &name)?;
         Ok(Self(name))
@@ -65,6 +69,23 @@ impl Buyer {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+/// How the ledger knows a buyer. It has a fixed width, and without its key it tells no name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct BuyerHash(pub Uuid);
+
+/// One sale's secret, which Postgres keeps and Redis never sees.
+#[derive(Clone, Copy, Debug, Default, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct BuyerKey(Uuid);
+
+impl BuyerKey {
+    pub fn hash(&self, buyer: &Buyer) -> BuyerHash {
+        let hash = SipHasher24::new_with_key(self.0.as_bytes()).hash(buyer.0.as_bytes());
+        BuyerHash(Uuid::from_bytes(hash.as_bytes()))
     }
 }
 
@@ -85,15 +106,4 @@ impl<'a> IdempotencyKey<'a> {
     pub fn as_str(self) -> &'a str {
         self.0
     }
-}
-
-/// Accepts one short line of text.
-pub fn check_line(field: &str, text: &str) -> Result<()> {
-    if text.is_empty() || text.len() > MAX_NAME_BYTES {
-        return Err(Error::invalid(field, format!("must be 1 to {MAX_NAME_BYTES} bytes long")));
-    }
-    if text.contains(char::is_control) {
-        return Err(Error::invalid(field, "must not contain control characters"));
-    }
-    Ok(())
 }

@@ -1,70 +1,7 @@
-use std::fmt;
-use std::ops::RangeInclusive;
-
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
-use crate::{Buyer, DateTime, IdempotencyKey, Price, SaleId, Slug};
-
-/// Derived from the sale, the buyer and the key, so that every retry names the same order.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    sqlx::Type,
-)]
-#[sqlx(transparent)]
-pub struct OrderId(pub Uuid);
-
-/// The first bytes of an ID depend on the buyer alone. One index then finds an order and lists a
-/// buyer's orders, which saves the writer a second one.
-const BUYER_BYTES: usize = 6;
-
-impl OrderId {
-    pub fn derive(sale: SaleId, buyer: &Buyer, key: IdempotencyKey<'_>) -> Self {
-        let of_buyer = hash_of(sale, buyer);
-        let of_order = of_buyer.clone().chain_update([0]).chain_update(key.as_str()).finalize();
-        let mut bytes = [0; 16];
-        bytes[..BUYER_BYTES].copy_from_slice(&of_buyer.finalize()[..BUYER_BYTES]);
-        bytes[BUYER_BYTES..].copy_from_slice(&of_order[BUYER_BYTES..16]);
-        Self(uuid::Builder::from_custom_bytes(bytes).into_uuid())
-    }
-
-    /// Holds every order of this buyer, and rarely someone else's too.
-    pub fn range_of(sale: SaleId, buyer: &Buyer) -> RangeInclusive<Self> {
-        let of_buyer = hash_of(sale, buyer).finalize();
-        let padded = |mut bytes: [u8; 16]| {
-            bytes[..BUYER_BYTES].copy_from_slice(&of_buyer[..BUYER_BYTES]);
-            Self(Uuid::from_bytes(bytes))
-        };
-        padded([0; 16])..=padded([0xff; 16])
-    }
-
-    /// Whether one buyer's range holds both IDs.
-    pub fn shares_range(self, other: Self) -> bool {
-        self.0.as_bytes()[..BUYER_BYTES] == other.0.as_bytes()[..BUYER_BYTES]
-    }
-}
-
-fn hash_of(sale: SaleId, buyer: &Buyer) -> Sha256 {
-    Sha256::new_with_prefix(sale.0.to_be_bytes()).chain_update(buyer.as_str())
-}
-
-impl fmt::Display for OrderId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use crate::{Buyer, BuyerHash, DateTime, OrderId, Price, Slug, VariantPosition, money};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display,
@@ -89,24 +26,60 @@ impl Status {
     pub fn holds_units(self) -> bool {
         matches!(self, Self::Queued | Self::Unpaid | Self::Paid)
     }
+
+    /// Whether transitions lead from this status to the other.
+    pub fn comes_before(self, later: Self) -> bool {
+        matches!(
+            (self, later),
+            (Self::Unpaid, Self::Paid | Self::Cancelled | Self::Expired | Self::Refunded)
+                | (Self::Paid, Self::Refunded)
+        )
+    }
 }
 
-/// An order as the ledger accepted it.
-#[derive(Clone, Debug, PartialEq, Eq, sqlx::FromRow)]
-pub struct Placed {
+/// What both stores keep of an order. With its buyer, it is enough to rebuild either one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
+pub struct RecordedOrder {
     pub id: OrderId,
-    pub buyer: Buyer,
     pub quantity: i32,
+    pub variant: VariantPosition,
     pub placed_at: DateTime,
+    pub status: Status,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+impl RecordedOrder {
+    pub fn units_held(&self) -> i64 {
+        if self.status.holds_units() { self.quantity.into() } else { 0 }
+    }
+}
+
+/// An order on its way from the ledger to Postgres.
+#[derive(Clone, Debug)]
+pub struct Placed {
+    pub buyer: Buyer,
+    pub order: RecordedOrder,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
 pub struct Order {
     pub id: OrderId,
     pub sale: Slug,
+    /// Empty if a restore of Postgres lost the name, until the buyer comes back.
     pub buyer: Buyer,
+    /// Stands in for a name that was lost.
+    #[serde(skip)]
+    pub buyer_hash: Option<BuyerHash>,
+    /// Null in a sale without variants.
+    pub variant: Option<String>,
+    #[serde(skip)]
+    pub variant_position: VariantPosition,
     pub quantity: i32,
+    /// In the currency's smallest unit by ISO 4217, which some payment providers count otherwise.
     pub total_minor: i64,
+    /// The same amount as decimal text, such as "19.99".
+    #[serde(default)]
+    #[sqlx(skip)]
+    pub total: String,
     pub currency: String,
     pub status: Status,
     pub placed_at: DateTime,
@@ -120,39 +93,31 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn queued(sale: Slug, placed: Placed, price: &Price) -> Self {
-        Self {
-            id: placed.id,
+    pub fn queued(sale: Slug, placed: Placed, variant: Option<String>, price: &Price) -> Self {
+        let Placed { buyer, order } = placed;
+        let queued = Self {
+            id: order.id,
             sale,
-            buyer: placed.buyer,
-            quantity: placed.quantity,
-            total_minor: price.minor * i64::from(placed.quantity),
+            buyer,
+            buyer_hash: None,
+            variant,
+            variant_position: order.variant,
+            quantity: order.quantity,
+            total_minor: price.minor * i64::from(order.quantity),
+            total: String::new(),
             currency: price.currency.clone(),
             status: Status::Queued,
-            placed_at: placed.placed_at,
+            placed_at: order.placed_at,
             pay_by: None,
             payment_reference: None,
             refund_reference: None,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Stored orders are found by these IDs, so the derivation can never change.
-    #[test]
-    fn ids_are_stable_and_grouped_by_buyer() {
-        let buyer = |name: &str| Buyer::new(name.into()).unwrap();
-        let id = |sale, name, key| {
-            OrderId::derive(SaleId(sale), &buyer(name), IdempotencyKey::parse(key).unwrap())
         };
-        assert_eq!(id(1, "a", "k").to_string(), "3b196fd4-907b-8ee9-998d-f0d17f00fcb4");
-        assert_eq!(id(1, "a", "k"), id(1, "a", "\"k\""));
-        assert_ne!(id(1, "a", "bk"), id(1, "ab", "k"));
-        assert_ne!(id(1, "a", "k"), id(2, "a", "k"));
-        let range = OrderId::range_of(SaleId(1), &buyer("a"));
-        assert!(range.contains(&id(1, "a", "other")) && !range.contains(&id(1, "b", "k")));
+        queued.with_total()
+    }
+
+    /// Postgres does not know how many decimals a currency has.
+    pub fn with_total(mut self) -> Self {
+        self.total = money::to_amount(self.total_minor, &self.currency);
+        self
     }
 }

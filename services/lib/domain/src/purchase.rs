@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use crate::{Buyer, Code, DateTime, Error, IdempotencyKey, OrderId, Price, Result, SaleId};
+use crate::{
+    Buyer, BuyerHash, CatalogEntry, Code, DateTime, Error, IdempotencyKey, OrderId, Placed, Price,
+    RecordedOrder, Result, Status, VariantPosition,
+};
 
 pub const MAX_QUANTITY: i32 = 1_000_000;
 /// Orders of any status by one buyer in one sale. It bounds the buyer's record in the ledger.
@@ -11,16 +14,33 @@ pub const MAX_ORDERS_PER_BUYER: usize = 1_000;
 pub struct Purchase {
     pub id: OrderId,
     pub buyer: Buyer,
+    pub buyer_hash: BuyerHash,
     pub quantity: i32,
+    pub variant: VariantPosition,
 }
 
 impl Purchase {
-    pub fn new(sale: SaleId, buyer: Buyer, key: IdempotencyKey<'_>, quantity: i64) -> Result<Self> {
-        let quantity = i32::try_from(quantity).ok().filter(|n| (1..=MAX_QUANTITY).contains(n));
-        let Some(quantity) = quantity else {
-            return Err(Error::invalid("quantity", format!("must be from 1 to {MAX_QUANTITY}")));
-        };
-        Ok(Self { id: OrderId::derive(sale, &buyer, key), buyer, quantity })
+    pub fn new(
+        sale: &CatalogEntry,
+        buyer: Buyer,
+        key: IdempotencyKey<'_>,
+        quantity: i64,
+        variant: Option<&str>,
+    ) -> Result<Self> {
+        crate::input::check_range("quantity", quantity, 1..=MAX_QUANTITY.into())?;
+        Ok(Self {
+            id: OrderId::derive(sale.id, &buyer, key),
+            buyer_hash: sale.buyer_key.hash(&buyer),
+            buyer,
+            quantity: quantity as i32,
+            variant: sale.variant_position(variant)?,
+        })
+    }
+
+    pub fn placed(self, placed_at: DateTime) -> Placed {
+        let Self { id, buyer, quantity, variant, .. } = self;
+        let status = Status::Unpaid;
+        Placed { buyer, order: RecordedOrder { id, quantity, variant, placed_at, status } }
     }
 }
 
@@ -55,7 +75,7 @@ impl Outcome {
             Self::Accepted(receipt) | Self::Replayed(receipt) => return Ok(receipt),
             Self::KeyReused => (
                 Code::IdempotencyKeyReused,
-                "This Idempotency-Key already bought another quantity.",
+                "This Idempotency-Key already bought another quantity or variant.",
             ),
             Self::Ended => (Code::Ended, "The sale has ended."),
             Self::Paused => (Code::Paused, "The sale is paused."),

@@ -1,30 +1,47 @@
 #!lua flags=allow-oom
--- Applies a run of Postgres's changes, exactly once: the sale's terms, and released units.
+-- Applies a run of Postgres's changes, exactly once: the sale's terms, and orders' new statuses.
 --
 -- KEYS: state, buyers, stream
--- ARGV: epoch, the last change before the run, the last change in it, the number of releases,
---       each release's buyer, each release's units, then the terms as fields and values
--- Reply: 1, or 0 when the ledger is not at the start of this run.
+-- ARGV: epoch, the last change before the run, the number of variants, the orders, each order's
+--       buyer's hash, then the terms and the run's last change as fields and values
+-- Reply: 1, or 0 when the ledger is not at the start of this run, or does not know an order.
 local state, buyers = KEYS[1], KEYS[2]
-local epoch, after, through, releases = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
-local BUYERS, UNITS, TERMS = 4, 4 + releases, 4 + 2 * releases
+local epoch, after, variant_count, orders = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
 
-local phase, current, applied, held = unpack(redis.call('HMGET', state, 'phase', 'epoch', 'applied', 'held'))
-if phase ~= 'open' or current ~= epoch or applied ~= after then return 0 end
+-- Each of the orders is an ID and a status. src/record.rs describes a buyer's record.
+local ID, CHANGE, HELD, ORDER = 16, 17, 4, 35
+local BUYERS, TERMS = 4, 4 + #orders / CHANGE
+local HOLDS_UNITS = { u = 1, p = 1 }
 
-if releases > 0 then
-  local records, fields = redis.call('HMGET', buyers, unpack(ARGV, BUYERS + 1, UNITS)), {}
-  for i, record in ipairs(records) do
-    local units = tonumber(ARGV[UNITS + i])
-    -- The order is unknown here only after a rollback, which the writer will notice.
-    if not record or struct.unpack('>I4', record) < units then return 0 end
-    fields[2 * i - 1] = ARGV[BUYERS + i]
-    fields[2 * i] = struct.pack('>I4c0', struct.unpack('>I4', record) - units, string.sub(record, 5))
-    held = held - units
+local format, phase, current, applied, prepared, known_variants =
+  unpack(redis.call('HMGET', state, 'format', 'phase', 'epoch', 'applied', 'prepared', 'variants'))
+if format ~= '2' or phase ~= 'ready' or current ~= epoch or applied ~= after then return 0 end
+
+local changed, held_change = {}, {}
+for position = tonumber(known_variants) or variant_count, variant_count - 1 do held_change[position] = 0 end
+for i = 1, TERMS - BUYERS do
+  local buyer, id, status = ARGV[BUYERS + i], struct.unpack('c16c1', orders, (i - 1) * CHANGE + 1)
+  local record = changed[buyer] or redis.call('HGET', buyers, buyer)
+  local at = record and string.find(record, id, HELD + 1, true)
+  if not at or #record < at + ORDER - 1 then
+    redis.call('HSET', state, 'phase', 'frozen') -- A writer rebuilds it.
+    return 0
   end
-  redis.call('HSET', buyers, unpack(fields))
+  local quantity, position = struct.unpack('>I4I2', record, at + ID)
+  local status_at = at + ORDER - 1
+  local old_status = string.sub(record, status_at, status_at)
+  local units = quantity * ((HOLDS_UNITS[status] or 0) - (HOLDS_UNITS[old_status] or 0))
+  held_change[position] = (held_change[position] or 0) + units
+  changed[buyer] = struct.pack('>I4c0c0c0', math.max(0, struct.unpack('>I4', record) + units),
+    string.sub(record, HELD + 1, status_at - 1), status, string.sub(record, status_at + 1))
 end
 
-redis.call('HSET', state, 'applied', through, 'held', held, 'withheld', 0, 'prepared', 0,
-  unpack(ARGV, TERMS + 1))
+for buyer, record in pairs(changed) do redis.call('HSET', buyers, buyer, record) end
+for position, units in pairs(held_change) do
+  redis.call('HINCRBY', state, 'held:' .. position, string.format('%d', units))
+end
+if prepared == '1' then
+  for position = 0, variant_count - 1 do redis.call('HSET', state, 'withheld:' .. position, '0') end
+end
+redis.call('HSET', state, 'prepared', '0', 'postponed', '0', unpack(ARGV, TERMS + 1))
 return 1

@@ -2,4 +2,4 @@
 -- Removes an archived sale's ledger. UNLINK frees a large hash off the main thread.
 --
 -- KEYS: state, buyers, stream
-return redis.call('UNLINK', unpack(KEYS))
+if (tonumber(redis.call('HGET', KEYS[1], 'format')) or 1) <= 2 then redis.call('UNLINK', unpack(KEYS)) end

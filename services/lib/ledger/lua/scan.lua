@@ -4,4 +4,4 @@
 -- KEYS: state, buyers, stream
 -- ARGV: cursor
 -- Reply: as HSCAN.
-return redis.call('HSCAN', KEYS[2], ARGV[1], 'COUNT', 1000)
+return redis.call('HSCAN', KEYS[2], ARGV[1], 'COUNT', '1000')

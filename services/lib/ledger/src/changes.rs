@@ -1,13 +1,31 @@
-use domain::{Buyer, Result, Terms};
-use redis_client::{Call, Script};
+use domain::{BuyerHash, OrderId, Status, Terms, VariantPosition};
+use redis_client::Script;
 
-use crate::{Ledger, NEVER, keys};
+use crate::state::with_terms;
+use crate::{Ledger, Link, Result, keys, record};
 
 static APPLY: Script = Script::new(include_str!("../lua/apply.lua"));
 static PREPARE: Script = Script::new(include_str!("../lua/prepare.lua"));
+static CHECKED: Script = Script::new(include_str!("../lua/checked.lua"));
 
-/// Buyers in one `apply`. Lua unpacks two values for each, and fails at 8,000.
-pub const MAX_RELEASES: i64 = 2_000;
+/// One commit in Postgres that the ledger must follow. After a restore its number is used again,
+/// but its random link is not.
+#[derive(Clone, Copy, Debug)]
+pub struct Change {
+    pub number: i64,
+    pub link: Link,
+}
+
+impl Change {
+    /// The creation of a sale.
+    pub const FIRST: Self = Self { number: 0, link: Link(0) };
+}
+
+pub struct ChangedOrder {
+    pub buyer: BuyerHash,
+    pub id: OrderId,
+    pub status: Status,
+}
 
 #[derive(Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -20,49 +38,43 @@ pub enum Prepared {
 }
 
 impl Ledger {
-    /// Applies the changes numbered after `after` and through `through`. Each buyer may appear
-    /// once. Returns false, having done nothing, when the ledger is not at `after`.
+    /// Applies the changes numbered after `after`, up to `last`. Returns false, having applied
+    /// nothing, when the ledger is not at `after`.
     pub async fn apply(
         &self,
         epoch: i64,
-        (after, through): (i64, i64),
-        releases: &[(Buyer, i64)],
+        after: i64,
+        last: Change,
+        orders: &[ChangedOrder],
         terms: &Terms,
     ) -> Result<bool> {
-        let call = APPLY.call(&self.keys).arg((epoch, after, through, releases.len()));
-        let call = releases.iter().fold(call, |call, (buyer, _)| call.arg(buyer.as_str()));
-        let call = releases.iter().fold(call, |call, (_, units)| call.arg(units));
-        Ok(self.redis.run(&with_terms(call, terms).durable()).await?)
+        let pack =
+            |one: &ChangedOrder| [&one.id.0.as_bytes()[..], &[record::letter(one.status)]].concat();
+        let packed: Vec<u8> = orders.iter().flat_map(pack).collect();
+        let call = APPLY.call(&self.keys).arg((epoch, after, terms.variants.len(), packed));
+        let call = orders.iter().fold(call, |call, order| call.arg(order.buyer.0.as_bytes()));
+        Ok(self.redis.run(&with_terms(call, terms, last).durable()).await?)
     }
 
     /// Keeps unsold units from being sold until the next change arrives.
-    pub async fn withhold(&self, last_change: i64, units: i64) -> Result<Prepared> {
-        self.prepare(last_change, units, false).await
+    pub async fn withhold(
+        &self,
+        last_change: i64,
+        variant: VariantPosition,
+        units: i64,
+    ) -> Result<Prepared> {
+        let call = PREPARE.call(&self.keys).arg((last_change, variant, units));
+        let call = call.arg((keys::WAKE_CHANNEL, self.sale.0)).durable();
+        Ok(self.redis.run::<String>(&call).await?.parse().unwrap_or(Prepared::Behind))
     }
 
     /// Keeps the sale from opening until the next change arrives.
     pub async fn postpone(&self, last_change: i64) -> Result<Prepared> {
-        self.prepare(last_change, 0, true).await
+        self.withhold(last_change, 0, 0).await
     }
 
-    async fn prepare(&self, last_change: i64, units: i64, postpone: bool) -> Result<Prepared> {
-        let call = PREPARE.call(&self.keys).arg((
-            last_change,
-            units,
-            postpone,
-            NEVER,
-            keys::WAKE_CHANNEL,
-            self.sale.0,
-        ));
-        let reply: String = self.redis.run(&call.durable()).await?;
-        Ok(reply.parse().unwrap_or(Prepared::Behind))
+    /// Lets a ledger sell on a server that is not trusted, once it is known to agree with Postgres.
+    pub async fn mark_checked(&self, epoch: i64, server: &str) -> Result<()> {
+        Ok(self.redis.run(&CHECKED.call(&self.keys).arg((epoch, server))).await?)
     }
-}
-
-pub fn with_terms<'a>(call: Call<'a>, terms: &Terms) -> Call<'a> {
-    call.arg(("stock", terms.stock, "limit", terms.per_buyer_limit))
-        .arg(("price", terms.price_minor, "currency", &terms.currency))
-        .arg(("opens_at", terms.opens_at.timestamp_millis()))
-        .arg(("closes_at", terms.closes_at.map_or(NEVER, |time| time.timestamp_millis())))
-        .arg(("paused", terms.paused, "closed", terms.closed, "all_paid", terms.all_paid))
 }

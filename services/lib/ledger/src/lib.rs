@@ -4,31 +4,64 @@
 //! |---|---|---|
 //! | `keys` | the three keys of a sale | |
 //! | `reserve` | buying | `reserve` |
-//! | `state`, `stream` | reading a ledger and its queued orders | `read`, `trim` |
-//! | `changes` | following Postgres | `apply`, `prepare` |
+//! | `state`, `read` | a ledger's counters, and reading them | `read`, `backlog` |
+//! | `stream` | the queued orders | `trim` |
+//! | `changes` | following Postgres | `apply`, `prepare`, `checked` |
 //! | `loading` | creating, rebuilding and removing | `freeze`, `scan`, `begin`, `load`, `open`, `remove` |
-//! | `record` | the packed formats | |
-//! | `bell` | waking the writers | |
+//! | `record` | the packed bytes | |
+//! | `format_1` | reading what release 0.1 stored | |
+//! | `channels` | waking the writers, and telling buyers of a commit | |
 
 mod changes;
+mod channels;
+mod format_1;
 pub mod keys;
 mod loading;
+mod read;
 mod record;
 mod reserve;
 mod state;
 mod stream;
-mod wake;
 
 use domain::{DateTime, SaleId};
 use redis_client::Redis;
 
-pub use changes::{MAX_RELEASES, Prepared};
-pub use loading::Account;
-pub use record::Recorded;
-pub use reserve::MAX_BATCH;
+pub use changes::{Change, ChangedOrder, Prepared};
+pub use channels::{Committed, CommittedChannel, WakeChannel};
+pub use loading::{BuyerRecord, Head, Loaded, RememberedBuyer};
+pub use read::Backlog;
+pub use record::LedgerOrder;
+pub use reserve::{MAX_BATCH, Reservation};
 pub use state::{Phase, State};
-pub use stream::{Batch, Entry, Link, ORDERS_PER_READ};
-pub use wake::WakeChannel;
+pub use stream::{Batch, Entry, Link, ORDERS_PER_READ, Unreadable};
+
+/// Of ledgers and their stream entries. The scripts name it too.
+pub const FORMAT: i64 = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Redis(#[from] redis_client::Error),
+    #[error("the ledger is not loaded")]
+    NotLoaded,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<Error> for domain::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            // Missing stock is never "sold out".
+            Error::NotLoaded => {
+                Self::unavailable("The sale's stock is being loaded. Send the same request again.")
+            }
+            Error::Redis(cause) => {
+                Self::unavailable("Redis is unavailable. Send the same request again.")
+                    .because(cause)
+            }
+        }
+    }
+}
 
 /// One sale's ledger.
 #[derive(Clone)]
@@ -42,11 +75,6 @@ impl Ledger {
     pub fn new(redis: &Redis, sale: SaleId) -> Self {
         Self { redis: redis.clone(), sale, keys: keys::of(sale) }
     }
-}
-
-/// Missing stock is never "sold out".
-pub fn not_loaded() -> domain::Error {
-    domain::Error::unavailable("The sale's stock is being loaded. Send the same request again.")
 }
 
 /// The end of the year 9999, in milliseconds.

@@ -1,57 +1,80 @@
-//! The packed formats that Rust and Lua share. Numbers are big-endian.
+//! The packed bytes that Rust and Lua share. Numbers are big-endian.
 //!
-//! - ticket: order ID (16 bytes), quantity (u32)
-//! - buyer's record: units held (u32), then for each order its ticket, its time in milliseconds
-//!   (f64) and its number in the stream (u32; 0 when it was loaded from Postgres)
+//! - item: order ID (16 bytes), quantity (u32), variant's position (u16)
+//! - buyer's record: units held (u32), then for each order its item, its time in milliseconds
+//!   (f64), its number in the stream (u32; 0 when it was loaded from Postgres) and a letter for its
+//!   status. The status lets a restored Postgres learn who owns each unit.
 
-use domain::{Buyer, OrderId, Placed};
+use domain::{DateTime, OrderId, RecordedOrder, Status, VariantPosition};
 use uuid::Uuid;
 
-pub const TICKET: usize = 20;
+pub const ITEM: usize = 22;
 const HELD: usize = 4;
-const ORDER: usize = 32;
+const ORDER: usize = 35;
+const LETTERS: [(u8, Status); 6] = [
+    (b'u', Status::Unpaid),
+    (b'p', Status::Paid),
+    (b'c', Status::Cancelled),
+    (b'e', Status::Expired),
+    (b'f', Status::Refunded),
+    (b'x', Status::Rejected),
+];
 
-pub fn write_ticket(to: &mut Vec<u8>, id: OrderId, quantity: i32) {
-    to.extend_from_slice(id.0.as_bytes());
-    to.extend_from_slice(&quantity.to_be_bytes());
+pub fn letter(status: Status) -> u8 {
+    LETTERS.iter().find(|(_, named)| *named == status).map_or(b'u', |(letter, _)| *letter)
 }
 
-pub fn read_ticket(ticket: &[u8]) -> (OrderId, i32) {
-    (OrderId(Uuid::from_bytes(bytes(ticket, 0))), i32::from_be_bytes(bytes(ticket, 16)))
+pub fn write_item(to: &mut Vec<u8>, id: OrderId, quantity: i32, variant: VariantPosition) {
+    to.extend_from_slice(id.0.as_bytes());
+    to.extend_from_slice(&quantity.to_be_bytes());
+    to.extend_from_slice(&variant.to_be_bytes());
+}
+
+/// Format 1's items end before the variant.
+pub fn read_item(item: &[u8], placed_at: DateTime) -> RecordedOrder {
+    RecordedOrder {
+        id: OrderId(Uuid::from_bytes(bytes(item, 0))),
+        quantity: i32::from_be_bytes(bytes(item, 16)),
+        variant: if item.len() < ITEM { 0 } else { i16::from_be_bytes(bytes(item, 20)) },
+        placed_at,
+        status: Status::Unpaid,
+    }
+}
+
+pub fn read_time(from: &[u8], at: usize) -> DateTime {
+    crate::time(f64::from_be_bytes(bytes(from, at)) as i64)
 }
 
 /// An order as its buyer's record remembers it.
 #[derive(Debug)]
-pub struct Recorded {
-    pub order: Placed,
+pub struct LedgerOrder {
+    pub order: RecordedOrder,
     /// Postgres has yet to confirm it.
     pub queued: bool,
 }
 
-pub fn write(held: i64, orders: &[Placed]) -> Vec<u8> {
+pub fn write(orders: &[RecordedOrder]) -> Vec<u8> {
     let mut record = Vec::with_capacity(HELD + ORDER * orders.len());
+    let held: i64 = orders.iter().map(RecordedOrder::units_held).sum();
     record.extend_from_slice(&(held as u32).to_be_bytes());
     for order in orders {
-        write_ticket(&mut record, order.id, order.quantity);
+        write_item(&mut record, order.id, order.quantity, order.variant);
         record.extend_from_slice(&(order.placed_at.timestamp_millis() as f64).to_be_bytes());
         record.extend_from_slice(&0_u32.to_be_bytes());
+        record.push(letter(order.status));
     }
     record
 }
 
-pub fn held(record: &[u8]) -> Option<i64> {
-    record.first_chunk().map(|held| u32::from_be_bytes(*held).into())
-}
-
 /// `written` is the number of the last order that Postgres has confirmed.
-pub fn read(buyer: &Buyer, record: &[u8], written: i64) -> Vec<Recorded> {
-    let recorded = |order: &[u8]| {
-        let (id, quantity) = read_ticket(order);
-        let placed_at = crate::time(f64::from_be_bytes(bytes(order, TICKET)) as i64);
-        let queued = i64::from(u32::from_be_bytes(bytes(order, TICKET + 8))) > written;
-        Recorded { order: Placed { id, buyer: buyer.clone(), quantity, placed_at }, queued }
+pub fn read(record: &[u8], written: i64) -> Vec<LedgerOrder> {
+    let read_order = |packed: &[u8]| {
+        let (_, status) = *LETTERS.iter().find(|(letter, _)| *letter == packed[ORDER - 1])?;
+        let order = RecordedOrder { status, ..read_item(packed, read_time(packed, ITEM)) };
+        let queued = i64::from(u32::from_be_bytes(bytes(packed, ITEM + 8))) > written;
+        Some(LedgerOrder { order, queued })
     };
-    record.get(HELD..).unwrap_or_default().chunks_exact(ORDER).map(recorded).collect()
+    record.get(HELD..).unwrap_or_default().chunks_exact(ORDER).filter_map(read_order).collect()
 }
 
 fn bytes<const N: usize>(from: &[u8], at: usize) -> [u8; N] {

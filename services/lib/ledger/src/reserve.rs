@@ -1,9 +1,10 @@
 use std::sync::{Arc, LazyLock};
 
-use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, Receipt, Result};
+use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, Receipt};
+use redis::{FromRedisValue, ParsingError, Value};
 use redis_client::Script;
 
-use crate::{Ledger, Link, NEVER, keys, not_loaded, record, time};
+use crate::{Error, Ledger, Link, Result, keys, record, time};
 
 /// Keeps one call near a millisecond, and far below the 8,000 values that Lua can unpack.
 pub const MAX_BATCH: usize = 512;
@@ -15,19 +16,48 @@ static RESERVE: Script = Script::new(SOURCE);
 static RESERVE_WHEN_FULL: LazyLock<Script> =
     LazyLock::new(|| Script::new(SOURCE.replacen("#!lua", "#!lua flags=allow-oom", 1).leak()));
 
-type Reply = Option<(i64, i64, String, String, Vec<i64>)>;
+/// How one batch is to be queued.
+#[derive(Clone, Copy)]
+pub struct Reservation {
+    /// The name of its stream entry.
+    pub link: Link,
+    /// Its winners wait for Postgres, so nothing is promised to them yet.
+    pub awaited: bool,
+    pub max_backlog: u64,
+}
+
+struct Reply {
+    now: i64,
+    price: Price,
+    verdicts: String,
+    replay_times: Vec<i64>,
+}
+
+impl FromRedisValue for Reply {
+    fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
+        let (now, minor, currency, verdicts, replay_times) = redis::from_redis_value(value)?;
+        Ok(Self { now, price: Price { minor, currency }, verdicts, replay_times })
+    }
+}
 
 impl Ledger {
+    /// For the next batch, at the level of durability that this ledger's server has now.
+    pub fn reservation(&self, max_backlog: u64) -> Result<Reservation> {
+        let awaited = !self.redis.primary_of(&self.keys[0])?.is_trusted()?;
+        Ok(Reservation { link: Link::random(), awaited, max_backlog })
+    }
+
     /// Judges up to `MAX_BATCH` purchases in order, in one atomic call.
-    pub async fn reserve(&self, batch: &[Purchase], max_backlog: u64) -> Result<Vec<Outcome>> {
-        let reply = match self.call_reserve(&RESERVE, batch, max_backlog).await {
+    pub async fn reserve(&self, batch: &[Purchase], how: Reservation) -> Result<Vec<Outcome>> {
+        let reply = match self.call_reserve(&RESERVE, batch, how).await {
             Err(error) if error.code() == Some("OOM") => {
-                self.call_reserve(&RESERVE_WHEN_FULL, batch, 0).await
+                let how = Reservation { max_backlog: 0, ..how };
+                self.call_reserve(&RESERVE_WHEN_FULL, batch, how).await
             }
             reply => reply,
         };
-        let (now, minor, currency, verdicts, replay_times) = reply?.ok_or_else(not_loaded)?;
-        let price = Arc::new(Price { minor, currency });
+        let Reply { now, price, verdicts, replay_times } = reply?.ok_or(Error::NotLoaded)?;
+        let price = Arc::new(price);
         let receipt = |placed_at| Receipt { placed_at, price: price.clone() };
         let (now, mut replay_times) = (time(now), replay_times.into_iter().map(time));
         let outcome = |verdict| match verdict {
@@ -49,17 +79,18 @@ impl Ledger {
         &self,
         script: &Script,
         batch: &[Purchase],
-        max_backlog: u64,
-    ) -> Result<Reply, redis_client::Error> {
-        let mut tickets = Vec::with_capacity(batch.len() * record::TICKET);
+        Reservation { link, awaited, max_backlog }: Reservation,
+    ) -> Result<Option<Reply>, redis_client::Error> {
+        let mut items = Vec::with_capacity(batch.len() * record::ITEM);
         for purchase in batch {
-            record::write_ticket(&mut tickets, purchase.id, purchase.quantity);
+            record::write_item(&mut items, purchase.id, purchase.quantity, purchase.variant);
         }
+        let names: Vec<_> = batch.iter().map(|purchase| purchase.buyer.as_str()).collect();
         let call = script
             .call(&self.keys)
-            .arg((keys::WAKE_CHANNEL, self.sale.0, Link::random().0))
-            .arg((max_backlog, MAX_ORDERS_PER_BUYER, NEVER, tickets, keys::MARKER));
-        let call = batch.iter().fold(call, |call, purchase| call.arg(purchase.buyer.as_str()));
-        self.redis.run(&call.selling()).await
+            .arg((keys::WAKE_CHANNEL, self.sale.0, link.0, awaited))
+            .arg((max_backlog, MAX_ORDERS_PER_BUYER, items, names.join("\n"), keys::MARKER));
+        let call = batch.iter().fold(call, |call, one| call.arg(one.buyer_hash.0.as_bytes()));
+        self.redis.run(&if awaited { call } else { call.promising() }).await
     }
 }

@@ -1,28 +1,30 @@
-use std::collections::HashMap;
+//! The fields of a ledger's `state` hash.
 
-use domain::{Buyer, DateTime, Price, Result, SaleState};
-use redis_client::{Call, Script};
+use std::cell::Cell;
 
-use crate::stream::{ENTRIES_PER_READ, RawEntry};
-use crate::{Ledger, Link, MAX_BATCH, Recorded, not_loaded, record, time};
+use domain::{DateTime, Price, SaleState, Terms, VariantStock};
+use redis_client::Call;
 
-static READ: Script = Script::new(include_str!("../lua/read.lua"));
+use crate::read::Reply;
+use crate::{Change, Error, FORMAT, Link, NEVER, Result, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
-    /// A key is gone, or was never there.
+    /// A key or one of its fields is gone, or was never there.
     Missing,
     Loading,
-    Open,
+    /// Format 1 says "open" here, so its scripts take no ledger of today's for theirs.
+    Ready,
     Frozen,
 }
 
-/// A ledger's counters at one instant.
+/// A ledger at one instant.
 #[derive(Clone, Debug)]
 pub struct State {
     /// Redis's clock, which opens and closes sales.
     pub now: DateTime,
+    pub format: i64,
     pub phase: Phase,
     pub epoch: i64,
     /// The link of the last entry.
@@ -32,23 +34,37 @@ pub struct State {
     pub units: i64,
     /// How many of those orders Postgres has confirmed.
     pub written: i64,
-    /// The last of Postgres's changes that the ledger has.
+    /// The number of the last of Postgres's changes that the ledger has, and that change's link.
     pub applied: i64,
-    /// Whether it waits for a change that it consented to.
+    pub applied_link: Option<Link>,
+    /// Whether it withholds units or its opening until the next change.
     pub prepared: bool,
-    pub stock: i64,
-    /// Units in queued, unpaid and paid orders.
-    pub held: i64,
+    /// Whether the buyers of the last entry wait for Postgres.
+    pub awaited: bool,
+    /// This server's ID, if no writer has checked the ledger on it. Read only along with entries.
+    pub unchecked_server: Option<String>,
+    pub terms: Terms,
+    /// Whether none of the hash's fields is missing, so that `terms` can be believed.
+    pub has_every_field: bool,
+    /// For each variant, the units in queued, unpaid and paid orders.
+    pub held: Vec<i64>,
     pub buyers: i64,
     /// Entries in the stream.
     pub entries: i64,
-    pub price: Price,
-    pub sale_state: SaleState,
 }
 
 impl State {
+    pub fn available_by_variant(&self) -> impl Iterator<Item = (&VariantStock, i64)> {
+        let variants = self.terms.variants.iter().zip(&self.held);
+        variants.map(|(variant, held)| (variant, (variant.stock - held).max(0)))
+    }
+
     pub fn available(&self) -> i64 {
-        (self.stock - self.held).max(0)
+        self.available_by_variant().map(|(_, units)| units).sum()
+    }
+
+    pub fn sale_state(&self) -> SaleState {
+        self.terms.state(self.now, self.available() > 0)
     }
 
     pub fn backlog(&self) -> i64 {
@@ -56,78 +72,84 @@ impl State {
     }
 
     pub fn loaded(self) -> Result<Self> {
-        if self.phase == Phase::Open { Ok(self) } else { Err(not_loaded()) }
+        if self.phase == Phase::Ready { Ok(self) } else { Err(Error::NotLoaded) }
     }
 
-    fn new(
-        now: i64,
-        fields: &HashMap<String, String>,
-        whole: bool,
-        (buyers, entries): (i64, i64),
-    ) -> Self {
-        let text = |name| fields.get(name).map_or("", String::as_str);
-        let number = |name| text(name).parse::<i64>().unwrap_or(0);
-        let sale_state = if number("closed") == 1 || now >= number("closes_at") {
-            SaleState::Ended
-        } else if number("paused") == 1 {
-            SaleState::Paused
-        } else if now < number("opens_at") {
-            SaleState::Scheduled
-        } else if number("held") < number("stock") {
-            SaleState::Open
-        } else if number("all_paid") == 1 {
-            SaleState::SoldOut
-        } else {
-            SaleState::AllHeld
+    pub(crate) fn parse(reply: &Reply) -> Self {
+        let has_every_field = Cell::new(true);
+        let optional = |name: &str| reply.state.get(name).and_then(|text| text.parse::<i64>().ok());
+        let text = |name: &str| {
+            has_every_field.update(|so_far| so_far && reply.state.contains_key(name));
+            reply.state.get(name).cloned()
         };
-        Self {
-            now: time(now),
-            phase: text("phase").parse().ok().filter(|_| whole).unwrap_or(Phase::Missing),
+        let required = |name: &str| {
+            let number = optional(name);
+            has_every_field.update(|so_far| so_far && number.is_some());
+            number
+        };
+        let number = |name: &str| required(name).unwrap_or(0);
+        let positions = 0..number("variants").min(domain::MAX_VARIANTS as i64);
+        let variant = |position| VariantStock {
+            id: text(&format!("variant:{position}")).filter(|id| !id.is_empty()),
+            stock: number(&format!("stock:{position}")),
+        };
+        let mut state = Self {
+            now: time(reply.now),
+            // Format 1 does not name itself, and alone has the field `stock`.
+            format: required("format").unwrap_or(if optional("stock").is_some() {
+                1
+            } else {
+                FORMAT
+            }),
+            phase: text("phase").and_then(|phase| phase.parse().ok()).unwrap_or(Phase::Missing),
             epoch: number("epoch"),
             head: Link(number("head")),
             accepted: number("accepted"),
             units: number("units"),
             written: number("written"),
             applied: number("applied"),
-            prepared: number("prepared") == 1,
-            stock: number("stock"),
-            held: number("held"),
-            buyers,
-            entries,
-            price: Price { minor: number("price"), currency: text("currency").into() },
-            sale_state,
+            applied_link: required("applied_link").map(Link),
+            prepared: number("prepared") + number("postponed") > 0,
+            awaited: number("awaited") == 1,
+            unchecked_server: Some(reply.server.clone())
+                .filter(|id| text("server").as_ref() != Some(id)),
+            terms: Terms {
+                price: Price {
+                    minor: number("price"),
+                    currency: text("currency").unwrap_or_default(),
+                },
+                per_buyer_limit: number("limit"),
+                opens_at: time(number("opens_at")),
+                closes_at: Some(number("closes_at")).filter(|at| *at != NEVER).map(time),
+                paused: number("paused") == 1,
+                closed: number("closed") == 1,
+                all_paid: number("all_paid") == 1,
+                variants: positions.clone().map(variant).collect(),
+            },
+            held: positions.map(|position| number(&format!("held:{position}"))).collect(),
+            buyers: number("buyers"),
+            entries: reply.entry_count,
+            has_every_field: has_every_field.get(),
+        };
+        let is_whole = reply.whole && state.has_every_field && state.buyers == reply.buyer_count;
+        if state.phase == Phase::Ready && !(is_whole && state.format == FORMAT) {
+            state.phase = Phase::Missing;
         }
+        state
     }
 }
 
-type Records = Vec<Option<Vec<u8>>>;
-
-impl Ledger {
-    pub async fn state(&self) -> Result<State> {
-        Ok(self.read(self.read_call("-", 0)).await?.0)
-    }
-
-    /// The sale's price, and every order that each buyer has placed, whatever became of it.
-    pub async fn orders_of(&self, buyers: &[Buyer]) -> Result<(Price, Vec<Vec<Recorded>>)> {
-        let call =
-            buyers.iter().fold(self.read_call("-", 0), |call, buyer| call.arg(buyer.as_str()));
-        let (state, _, records) = self.read(call).await?;
-        let State { price, written, .. } = state.loaded()?;
-        let orders = |(buyer, packed): (_, Option<Vec<u8>>)| {
-            record::read(buyer, &packed.unwrap_or_default(), written)
-        };
-        Ok((price, buyers.iter().zip(records).map(orders).collect()))
-    }
-
-    pub(crate) fn read_call(&self, start: &str, orders: usize) -> Call<'_> {
-        READ.call(&self.keys).arg((start, orders, ENTRIES_PER_READ, orders / MAX_BATCH))
-    }
-
-    pub(crate) async fn read(&self, call: Call<'_>) -> Result<(State, Vec<RawEntry>, Records)> {
-        let (now, fields, whole, sizes, entries, records): (_, _, _, _, Vec<redis::Value>, _) =
-            self.redis.run(&call).await?;
-        let entries = entries.into_iter().map(redis::from_redis_value).collect::<Result<_, _>>();
-        let entries = entries.map_err(|error| redis_client::Error::Redis(error.into()))?;
-        Ok((State::new(now, &fields, whole, sizes), entries, records))
-    }
+/// Adds the terms as of a change, as fields and values.
+pub fn with_terms<'a>(call: Call<'a>, terms: &Terms, change: Change) -> Call<'a> {
+    let call = call
+        .arg(("applied", change.number, "applied_link", change.link.0))
+        .arg(("price", terms.price.minor, "currency", &terms.price.currency))
+        .arg(("limit", terms.per_buyer_limit, "opens_at", terms.opens_at.timestamp_millis()))
+        .arg(("closes_at", terms.closes_at.map_or(NEVER, |time| time.timestamp_millis())))
+        .arg(("paused", terms.paused, "closed", terms.closed, "all_paid", terms.all_paid))
+        .arg(("variants", terms.variants.len()));
+    terms.variants.iter().enumerate().fold(call, |call, (position, variant)| {
+        call.arg((format!("variant:{position}"), variant.id.as_deref().unwrap_or_default()))
+            .arg((format!("stock:{position}"), variant.stock))
+    })
 }

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 
-use domain::{Buyer, MAX_QUANTITY, Placed, Price, Result};
+use domain::{Buyer, MAX_QUANTITY, Placed, Price};
 use redis_client::Script;
 
-use crate::{Ledger, MAX_BATCH, State, record, time};
+use crate::read::Reply;
+use crate::{Committed, FORMAT, Ledger, MAX_BATCH, Result, State, format_1, keys, record, time};
 
 static TRIM: Script = Script::new(include_str!("../lua/trim.lua"));
 
@@ -13,7 +14,7 @@ pub const ORDERS_PER_READ: usize = ENTRIES_PER_READ * MAX_BATCH;
 
 /// An entry's random name. Stream IDs and counters repeat after a rollback; links don't, so each
 /// entry names the link of the one before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link(pub i64);
 
 impl Link {
@@ -26,8 +27,13 @@ pub type RawEntry = (String, HashMap<Vec<u8>, Vec<u8>>);
 
 pub struct Entry {
     pub id: String,
-    /// The entry's text, when it is not something that `reserve.lua` wrote.
-    pub batch: Result<Batch, String>,
+    pub batch: Result<Batch, Unreadable>,
+}
+
+pub enum Unreadable {
+    NewerFormat,
+    /// The text of something that `reserve.lua` did not write.
+    Foreign(String),
 }
 
 /// The winners of one call.
@@ -38,34 +44,39 @@ pub struct Batch {
     pub accepted: i64,
     pub price: Price,
     pub per_buyer_limit: i64,
+    /// Its buyers wait for Postgres, so nothing has been promised to them.
+    pub awaited: bool,
     pub orders: Vec<Placed>,
 }
 
 impl Batch {
-    pub fn units(&self) -> i64 {
-        self.orders.iter().map(|order| i64::from(order.quantity)).sum()
-    }
-
-    fn parse(fields: &HashMap<Vec<u8>, Vec<u8>>) -> Option<Self> {
+    fn parse(fields: &HashMap<Vec<u8>, Vec<u8>>, format: i64) -> Option<Self> {
         let text = |name: &str| str::from_utf8(fields.get(name.as_bytes())?).ok();
         let number = |name| text(name)?.parse::<i64>().ok();
-        let (tickets, buyers) = (fields.get(b"tickets".as_slice())?, text("buyers")?);
+        let (items_field, item_size) = if format == 1 {
+            (format_1::ITEMS_FIELD, format_1::ITEM)
+        } else {
+            ("items", record::ITEM)
+        };
+        let (items, buyers) = (fields.get(items_field.as_bytes())?, text("buyers")?);
         let placed_at = time(number("at").filter(|at| (0..crate::NEVER).contains(at))?);
-        if tickets.len() != buyers.split('\n').count() * record::TICKET {
+        if items.len() != buyers.split('\n').count() * item_size {
             return None;
         }
-        let order = |(ticket, buyer): (&[u8], &str)| {
-            let (id, quantity) = record::read_ticket(ticket);
-            let order = Placed { id, buyer: Buyer::new(buyer.into()).ok()?, quantity, placed_at };
-            (1..=MAX_QUANTITY).contains(&quantity).then_some(order)
+        let read_order = |(item, buyer): (&[u8], &str)| {
+            let (buyer, order) =
+                (Buyer::new(buyer.into()).ok()?, record::read_item(item, placed_at));
+            (1..=MAX_QUANTITY).contains(&order.quantity).then_some(Placed { buyer, order })
         };
-        let orders = tickets.chunks_exact(record::TICKET).zip(buyers.split('\n')).map(order);
+        let orders = items.chunks_exact(item_size).zip(buyers.split('\n')).map(read_order);
         Some(Self {
             previous: Link(number("previous")?),
             link: Link(number("link")?),
             accepted: number("accepted")?,
             price: Price { minor: number("price")?, currency: text("currency")?.into() },
-            per_buyer_limit: number("limit")?,
+            // Format 1 left this one to Redis, some versions of which write 1e+9.
+            per_buyer_limit: text("limit")?.parse::<f64>().ok()? as i64,
+            awaited: number("awaited") == Some(1),
             orders: orders.collect::<Option<_>>()?,
         })
     }
@@ -73,26 +84,42 @@ impl Batch {
 
 impl Entry {
     fn parse((id, fields): RawEntry) -> Self {
+        let format = fields
+            .get(b"format".as_slice())
+            .and_then(|text| str::from_utf8(text).ok()?.parse().ok());
         let field = |(name, value): (&Vec<u8>, &Vec<u8>)| {
             format!("{}={}", name.escape_ascii(), value.escape_ascii())
         };
-        let text = || fields.iter().map(field).collect::<Vec<_>>().join(" ");
-        Self { id, batch: Batch::parse(&fields).ok_or_else(text) }
+        let foreign =
+            || Unreadable::Foreign(fields.iter().map(field).collect::<Vec<_>>().join(" "));
+        let batch = match format.unwrap_or(1) {
+            newer if newer > FORMAT => Err(Unreadable::NewerFormat),
+            format => Batch::parse(&fields, format).ok_or_else(foreign),
+        };
+        Self { id, batch }
     }
 }
 
 impl Ledger {
     /// The state and the next entries, both of one instant, with at most so many `orders`: none,
-    /// or a full batch or more. Replicas have whatever this returns; otherwise a failover would
-    /// resell a unit that Postgres has already given away.
+    /// or a full batch or more. Under `replica` durability the replicas have whatever this returns;
+    /// otherwise a failover would resell a unit that Postgres has already given away.
     pub async fn entries_after(&self, id: &str, orders: usize) -> Result<(State, Vec<Entry>)> {
-        let call = self.read_call(&format!("({id}"), orders).durable();
-        let (state, entries, _) = self.read(call).await?;
-        Ok((state, entries.into_iter().map(Entry::parse).collect()))
+        let reply: Reply =
+            self.redis.run(&self.read_call(&format!("({id}"), orders).durable()).await?;
+        Ok((State::parse(&reply), reply.entries.into_iter().map(Entry::parse).collect()))
     }
 
     /// Drops entries up to a committed one, and returns how many orders are still queued.
-    pub async fn trim(&self, epoch: i64, entry: &str, link: Link, written: i64) -> Result<i64> {
-        Ok(self.redis.run(&TRIM.call(&self.keys).arg((epoch, entry, link.0, written))).await?)
+    pub async fn trim(
+        &self,
+        epoch: i64,
+        entry: &str,
+        link: Link,
+        written: i64,
+        awaited: &Committed,
+    ) -> Result<i64> {
+        let call = TRIM.call(&self.keys).arg((epoch, entry, link.0, written));
+        Ok(self.redis.run(&call.arg((keys::COMMITTED_CHANNEL, awaited.message()))).await?)
     }
 }

@@ -1,4 +1,6 @@
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -22,6 +24,7 @@ pub enum Flow {
 pub struct Proxy {
     pub port: u16,
     flow: watch::Sender<Flow>,
+    target: Arc<AtomicU16>,
     task: JoinHandle<()>,
 }
 
@@ -33,14 +36,21 @@ impl Proxy {
     pub async fn on(address: &str, target: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((address, 0)).await?;
         let (port, (flow, watched)) = (listener.local_addr()?.port(), watch::channel(Flow::Open));
+        let target = Arc::new(AtomicU16::new(target));
+        let current = target.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                connections.spawn(forward(client, target, watched.clone()));
+                connections.spawn(forward(client, current.load(Relaxed), watched.clone()));
                 while connections.try_join_next().is_some() {}
             }
         });
-        Ok(Self { port, flow, task })
+        Ok(Self { port, flow, target, task })
+    }
+
+    /// As when a name moves to another server, open connections stay where they are.
+    pub fn point_at(&self, target: u16) {
+        self.target.store(target, Relaxed);
     }
 
     pub fn set(&self, flow: Flow) {

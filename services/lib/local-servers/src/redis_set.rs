@@ -10,8 +10,7 @@ use crate::{Host, RedisServer, until};
 const REPLICATED: &str = include_str!("../config/replicated.conf");
 /// A shard that is down must not stop the others, and any replica may be promoted: each has
 /// every acknowledged order.
-const CLUSTERED: &str =
-    "cluster-enabled yes\ncluster-node-timeout 2000\ncluster-require-full-coverage no
+const CLUSTERED: &str = "cluster-enabled yes\ncluster-require-full-coverage no
 cluster-replica-validity-factor 0\ncluster-allow-replica-migration no";
 /// With two replicas, the one that is promoted still has a replica, and can sell at once.
 const COPIES: usize = 3;
@@ -109,6 +108,10 @@ impl RedisSet {
                 )
             }
         }
+    }
+
+    pub fn password(&self) -> &str {
+        &self.password
     }
 
     pub fn url_at(&self, port: u16) -> String {

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use database::SaleSubscriber;
-use domain::{CatalogEntry, Code, Error, Result, Slug};
+use domain::{CatalogEntry, Code, Error, Result, Sale, SaleId, Slug};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
@@ -32,10 +32,23 @@ impl Catalog {
         self.loaded.load(Relaxed)
     }
 
-    /// Waits a moment for a new sale, so that its creator can use it at once.
-    pub async fn expect(&self, slug: &Slug) {
+    /// Whether Postgres answered when it was last asked.
+    pub fn is_current(&self) -> bool {
+        self.current.load(Relaxed)
+    }
+
+    /// Those that have a ledger.
+    pub fn live_sales(&self) -> Vec<SaleId> {
+        self.sales.read().values().filter(|sale| !sale.archived).map(|sale| sale.id).collect()
+    }
+
+    /// Waits a moment for new sales or variants, so that their creator can use them at once.
+    pub async fn wait_for(&self, sales: &[Sale]) {
+        let is_known = |sale: &Sale| {
+            self.find(sale.slug.as_str()).is_ok_and(|known| known.version >= sale.version)
+        };
         for _ in 0..500 {
-            if self.find(slug.as_str()).is_ok() {
+            if sales.iter().all(is_known) {
                 return;
             }
             tokio::time::sleep(Duration::from_millis(2)).await;

@@ -2,18 +2,23 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `catalog` | every sale's ID by slug, so that a purchase never asks Postgres |
-//! | `sales` | creating and changing a sale |
+//! | `catalog` | every sale by slug, so that a purchase never asks Postgres |
+//! | `sales`, `stock` | creating and changing a sale, and its stock |
 //! | `orders` | finding an order in either store |
-//! | `steps` | paying, cancelling, extending and refunding |
+//! | `transitions` | paying, cancelling, extending, expiring and refunding |
+//! | `restore` | noticing that Postgres was restored, before changing anything |
 //! | `delivery` | carrying Postgres's changes to the ledger |
-//! | `audit` | checking that both stores tell one story |
+//! | `audit` | checking that both stores agree |
+//! | `backlog` | how far behind the writers are |
 
 mod audit;
+mod backlog;
 mod catalog;
 mod delivery;
 mod orders;
+mod restore;
 mod sales;
+mod stock;
 mod transitions;
 
 use database::Database;
@@ -21,9 +26,11 @@ use domain::SaleId;
 use ledger::Ledger;
 use redis_client::Redis;
 
-pub use audit::Audit;
+pub use audit::{Audit, Units};
+pub use backlog::report_backlog;
 pub use catalog::Catalog;
 pub use orders::Orders;
+pub use restore::what_postgres_forgot;
 
 #[derive(Clone)]
 pub struct Stores {

@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Batcher, Limits};
-use database::{OrderRange, Step};
-use domain::{Buyer, CatalogEntry, Error, Order, OrderId, Price, Result, SaleId, Status};
-use ledger::Recorded;
+use database::OrderRange;
+use domain::{
+    Buyer, BuyerHash, CatalogEntry, Error, Order, OrderId, Placed, Price, Result, SaleId, Status,
+    Transition,
+};
+use ledger::LedgerOrder;
 use tokio::time::{Instant, sleep};
 
 use crate::Stores;
-use crate::transitions::{Stepper, stepper};
+use crate::transitions::{self, TransitionBatcher};
 
 /// How long a request about a queued order waits for the writer.
 const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -28,8 +31,8 @@ enum Wanted {
 pub struct Orders {
     stores: Stores,
     rows: Arc<Batcher<Wanted, OrderRange, Vec<Order>>>,
-    records: Arc<Batcher<SaleId, Buyer, (Price, Vec<Recorded>)>>,
-    stepper: Stepper,
+    records: Arc<Batcher<SaleId, BuyerHash, (Price, Vec<LedgerOrder>)>>,
+    transitions: TransitionBatcher,
 }
 
 /// What the ledger remembers of a buyer: each order as it was placed.
@@ -44,7 +47,7 @@ impl Orders {
         let (database, ledgers) = (stores.database.clone(), stores.clone());
         let rows = Batcher::new(LOOK_UPS, move |_, ranges: Vec<_>| {
             let database = database.clone();
-            async move { database.connection().await?.orders_in(&ranges).await }
+            async move { Ok(database.connection().await?.orders_in(&ranges).await?) }
         });
         let records = Batcher::new(LOOK_UPS, move |sale, buyers: Vec<_>| {
             let ledger = ledgers.ledger(sale);
@@ -53,7 +56,12 @@ impl Orders {
                 Ok(records.into_iter().map(|orders| (price.clone(), orders)).collect())
             }
         });
-        Self { stores: stores.clone(), rows, records, stepper: stepper(stores.clone()) }
+        Self {
+            stores: stores.clone(),
+            rows,
+            records,
+            transitions: transitions::batcher(stores.clone()),
+        }
     }
 
     /// A buyer's own order, from the moment of its 202.
@@ -61,9 +69,9 @@ impl Orders {
         if !OrderId::range_of(sale.id, buyer).contains(&id) {
             return Err(Error::no_such_order());
         }
-        let written = self.row(sale.id, id).await;
+        let written = self.own_row(sale, buyer, id).await;
         if let Ok(Some(order)) = written {
-            return if order.buyer == *buyer { Ok(order) } else { Err(Error::no_such_order()) };
+            return Ok(order);
         }
         match self.remembered(sale, buyer).await?.into_iter().find(|one| one.order.id == id) {
             Some(one) if one.still_queued => Ok(one.order),
@@ -77,11 +85,11 @@ impl Orders {
         let remembered = self.remembered(sale, buyer).await?;
         let written =
             self.rows.submit(Wanted::List, (sale.id, OrderId::range_of(sale.id, buyer))).await;
-        let mut orders = match written {
+        let written = match written {
             Err(_) if !sale.archived && remembered.iter().all(|one| one.still_queued) => Vec::new(),
             written => written?,
         };
-        orders.retain(|order| order.buyer == *buyer);
+        let mut orders = self.keep_own(sale, buyer, written).await?;
         for Remembered { order, .. } in remembered {
             if orders.iter().all(|written| written.id != order.id) {
                 orders.push(order);
@@ -103,16 +111,47 @@ impl Orders {
         self.row(sale.id, id).await?.ok_or_else(Error::no_such_order)
     }
 
-    /// Safe to repeat. Units that the step returns are on sale again before it answers.
-    pub async fn take_step(&self, sale: &CatalogEntry, order: &Order, step: Step) -> Result<Order> {
+    /// Safe to repeat. Units that the transition returns are on sale again before it answers.
+    pub async fn apply(
+        &self,
+        sale: &CatalogEntry,
+        order: &Order,
+        transition: Transition,
+    ) -> Result<Order> {
         if order.status == Status::Queued {
             self.written(sale, order.id).await?;
         }
-        self.stepper.submit((sale.id, std::mem::discriminant(&step)), (order.id, step)).await?
+        self.transitions.submit(sale.id, (order.id, transition)).await?
     }
 
-    /// What Postgres has now.
-    pub async fn row(&self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
+    /// What Postgres has now of one of a buyer's orders.
+    pub async fn own_row(
+        &self,
+        sale: &CatalogEntry,
+        buyer: &Buyer,
+        id: OrderId,
+    ) -> Result<Option<Order>> {
+        let row = self.row(sale.id, id).await?;
+        Ok(self.keep_own(sale, buyer, Vec::from_iter(row)).await?.pop())
+    }
+
+    /// Drops other buyers' orders. Those that lost this buyer's name in a restore get it back.
+    async fn keep_own(
+        &self,
+        sale: &CatalogEntry,
+        buyer: &Buyer,
+        mut orders: Vec<Order>,
+    ) -> Result<Vec<Order>> {
+        let hash = sale.buyer_key.hash(buyer);
+        orders.retain(|order| order.buyer == *buyer || order.buyer_hash == Some(hash));
+        if orders.iter().any(|order| order.buyer_hash.is_some()) {
+            self.stores.database.connection().await?.name_buyer(sale.id, buyer, hash).await?;
+            orders.iter_mut().for_each(|order| order.buyer = buyer.clone());
+        }
+        Ok(orders)
+    }
+
+    async fn row(&self, sale: SaleId, id: OrderId) -> Result<Option<Order>> {
         Ok(self.rows.submit(Wanted::One, (sale, id..=id)).await?.pop())
     }
 
@@ -120,10 +159,14 @@ impl Orders {
         if sale.archived {
             return Ok(Vec::new());
         }
-        let (price, recorded) = self.records.submit(sale.id, buyer.clone()).await?;
-        let remembered = recorded.into_iter().map(|one| Remembered {
-            still_queued: one.queued,
-            order: Order::queued(sale.slug.clone(), one.order, &price),
+        let (price, recorded) = self.records.submit(sale.id, sale.buyer_key.hash(buyer)).await?;
+        let remembered = recorded.into_iter().map(|LedgerOrder { order, queued }| {
+            let (placed, variant) =
+                (Placed { buyer: buyer.clone(), order }, sale.variant_id(order.variant));
+            Remembered {
+                still_queued: queued,
+                order: Order::queued(sale.slug.clone(), placed, variant, &price),
+            }
         });
         Ok(remembered.collect())
     }

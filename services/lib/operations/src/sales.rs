@@ -1,6 +1,7 @@
-use domain::{Code, Error, IdempotencyKey, MAX_STOCK, NewSale, Result, Sale, SaleId, SalePatch};
+use database::{SaleTotals, Transaction};
+use domain::{Code, Error, JsonObject, NewSale, Result, Sale, SaleId, SaleState};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ledger::{Ledger, Link, Prepared, not_loaded};
+use ledger::{Change, Error::NotLoaded, Head, Ledger, Link, Loaded, Prepared};
 
 use crate::Stores;
 
@@ -10,105 +11,76 @@ impl Stores {
     /// Creates all of the sales or none. Each can be bought from the moment it is seen.
     pub async fn create(&self, drafts: &[NewSale]) -> Result<Vec<Sale>> {
         drafts.iter().try_for_each(NewSale::check)?;
-        let mut db = self.database.begin().await?.with_long_timeout();
-        let sales = db.insert_sales(drafts).await?;
-        if let Some(sale) = sales.iter().find(|sale| sale.has_ended(sale.opens_at)) {
-            return Err(Error::invalid("closes_at", format!("is in the past for {}", sale.slug)));
-        }
-        let mut unclaimed = Unclaimed(sales.iter().map(|sale| self.ledger(sale.id)).collect());
+        let mut transaction = self.database.begin().await?.with_long_timeout();
+        let sales = transaction.insert_sales(drafts).await?;
+        let mut uncommitted =
+            UncommittedLedgers(sales.iter().map(|sale| self.ledger(sale.id)).collect());
         for chunk in sales.chunks(1000) {
             let opened = stream::iter(chunk).map(Ok);
             opened.try_for_each_concurrent(LEDGERS_AT_ONCE, |sale| self.open_ledger(sale)).await?;
             // Postgres ends a transaction that stays silent.
-            db.cursor(chunk[0].id).await?;
+            transaction.sale_by_id(chunk[0].id).await?;
         }
-        unclaimed.0.clear();
-        db.commit().await?;
+        uncommitted.0.clear();
+        transaction.commit().await?;
         Ok(sales)
     }
 
     async fn open_ledger(&self, sale: &Sale) -> Result<()> {
-        let ledger = self.ledger(sale.id);
-        let opened = ledger.begin(1, None, Link(sale.id.0)).await?
-            && ledger.open(1, 0, 0, &sale.first_terms()).await?;
-        if opened { Ok(()) } else { Err(not_loaded()) }
+        let (ledger, terms) = (self.ledger(sale.id), sale.first_terms());
+        let opened = ledger.begin(1, &Head::default(), Link(sale.id.0)).await?
+            && ledger.open(1, &Loaded::nothing(&terms), &terms, Change::FIRST).await?;
+        if opened { Ok(()) } else { Err(NotLoaded.into()) }
     }
 
-    pub async fn edit(&self, id: SaleId, patch: SalePatch) -> Result<Sale> {
-        let mut db = self.database.begin().await?;
-        let sale = db.lock_sale(id).await?;
-        let edited = patch.apply(&sale);
+    /// Before a price or a limit changes, the ledger postpones its opening, so that nobody buys on
+    /// the old terms meanwhile.
+    pub async fn edit(&self, sale: SaleId, patch: JsonObject) -> Result<Sale> {
+        let (mut transaction, totals) = self.begin_change(sale).await?;
+        let fields = transaction.sale_by_id(sale).await?.fields;
+        let edited = fields.patched(patch)?;
         edited.check()?;
-        if edited.closes_at != sale.closes_at {
-            check_not_ended(&sale)?;
+        if edited.closes_at != fields.closes_at {
+            check_not_ended(&totals)?;
         }
-        if (edited.price_minor, &edited.currency, edited.per_buyer_limit, edited.opens_at)
-            != (sale.price_minor, &sale.currency, sale.per_buyer_limit, Some(sale.opens_at))
-        {
-            check_not_ended(&sale)?;
-            let last_change = self.deliver(&mut db, id).await?;
-            consent(self.ledger(id).postpone(last_change).await?)?;
+        if edited.differs_in_fixed_fields(&fields) {
+            check_not_ended(&totals)?;
+            let last_change = self.deliver(&mut transaction, sale).await?;
+            check_prepared(self.ledger(sale).postpone(last_change).await?)?;
         }
-        let sale = db.edit_sale(id, &edited).await?;
-        db.commit().await?;
-        self.deliver(&mut db, id).await?;
-        Ok(sale)
+        transaction.edit_sale(sale, &edited).await?;
+        self.finish_change(transaction, sale).await
     }
 
-    /// Negative `units` withdraw unsold ones.
-    pub async fn restock(&self, id: SaleId, key: IdempotencyKey<'_>, units: i64) -> Result<Sale> {
-        if units == 0 || !(-MAX_STOCK..=MAX_STOCK).contains(&units) {
-            return Err(Error::invalid("units", format!("must be within ±{MAX_STOCK}, and not 0")));
-        }
-        let mut db = self.database.begin().await?;
-        let mut sale = db.lock_sale(id).await?;
-        match db.restocked(id, key.as_str()).await? {
-            Some(earlier) if earlier == units => {}
-            Some(earlier) => {
-                let detail = format!("This Idempotency-Key already restocked {earlier} units.");
-                return Err(Error::new(Code::IdempotencyKeyReused, detail));
-            }
-            None => {
-                check_not_ended(&sale)?;
-                if sale.stock + units > MAX_STOCK {
-                    return Err(Error::invalid(
-                        "units",
-                        format!("would pass {MAX_STOCK} in stock"),
-                    ));
-                }
-                if units < 0 {
-                    let last_change = self.deliver(&mut db, id).await?;
-                    consent(self.ledger(id).withhold(last_change, -units).await?)?;
-                }
-                sale = db.restock(id, key.as_str(), units).await?;
-            }
-        }
-        db.commit().await?;
-        self.deliver(&mut db, id).await?;
-        Ok(sale)
+    pub async fn set_paused(&self, sale: SaleId, paused: bool) -> Result<Sale> {
+        let (mut transaction, totals) = self.begin_change(sale).await?;
+        check_not_ended(&totals)?;
+        transaction.set_paused(sale, paused).await?;
+        self.finish_change(transaction, sale).await
     }
 
-    pub async fn set_paused(&self, id: SaleId, paused: bool) -> Result<Sale> {
-        let mut db = self.database.begin().await?;
-        check_not_ended(&db.lock_sale(id).await?)?;
-        let sale = db.set_paused(id, paused).await?;
-        db.commit().await?;
-        self.deliver(&mut db, id).await?;
-        Ok(sale)
+    pub async fn close(&self, sale: SaleId) -> Result<Sale> {
+        let (mut transaction, _) = self.begin_change(sale).await?;
+        transaction.close_sale(sale).await?;
+        self.finish_change(transaction, sale).await
     }
 
-    pub async fn close(&self, id: SaleId) -> Result<Sale> {
-        let mut db = self.database.connection().await?;
-        let sale = db.close_sale(id).await?;
-        self.deliver(&mut db, id).await?;
-        Ok(sale)
+    /// Commits, and returns the sale once its ledger has the change.
+    pub(crate) async fn finish_change(
+        &self,
+        mut transaction: Transaction,
+        sale: SaleId,
+    ) -> Result<Sale> {
+        let changed = transaction.sale_by_id(sale).await?;
+        self.deliver(&mut transaction.commit().await?, sale).await?;
+        Ok(changed)
     }
 }
 
 /// Ledgers whose sales will never exist, unless the transaction gets as far as its commit.
-struct Unclaimed(Vec<Ledger>);
+struct UncommittedLedgers(Vec<Ledger>);
 
-impl Drop for Unclaimed {
+impl Drop for UncommittedLedgers {
     fn drop(&mut self) {
         let ledgers = std::mem::take(&mut self.0);
         tokio::spawn(async move {
@@ -120,17 +92,17 @@ impl Drop for Unclaimed {
     }
 }
 
-fn check_not_ended(sale: &Sale) -> Result<()> {
-    match sale.has_ended(chrono::Utc::now()) {
-        true => Err(Error::new(Code::Ended, "The sale has ended, and that is final.")),
-        false => Ok(()),
+pub(crate) fn check_not_ended(totals: &SaleTotals) -> Result<()> {
+    match totals.terms.state(totals.now, true) {
+        SaleState::Ended => Err(Error::new(Code::Ended, "The sale has ended, and that is final.")),
+        _ => Ok(()),
     }
 }
 
-fn consent(answer: Prepared) -> Result<()> {
+pub(crate) fn check_prepared(answer: Prepared) -> Result<()> {
     match answer {
         Prepared::Ready => Ok(()),
-        Prepared::Behind => Err(not_loaded()),
+        Prepared::Behind => Err(NotLoaded.into()),
         Prepared::TooFew => Err(Error::new(Code::SoldOut, "Fewer units than that are unsold.")),
         Prepared::Opened => Err(Error::new(
             Code::WrongStatus,

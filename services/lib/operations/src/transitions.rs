@@ -1,79 +1,108 @@
-//! Every step takes its sale's row lock until it has committed. So that a crowd need not take it
-//! one by one, steps of one kind on one sale share a statement, a commit and a delivery.
+//! An order changes only under its sale's row lock, and is judged only after that lock is taken.
+//! So no answer can be contradicted by a commit that was still under way. A crowd need not take
+//! the lock one by one: the transitions of one sale share a transaction and a delivery.
 
-use std::mem::Discriminant;
 use std::sync::Arc;
 
 use batch::{Batcher, Limits};
-use database::{Connection, Step};
-use domain::{Code, Error, Order, OrderId, Result, SaleId, Status};
+use database::{SaleTotals, Transaction, UnitChanges};
+use domain::{Error, Order, OrderId, Result, SaleId, Transition};
+use foldhash::HashMap;
 
 use crate::Stores;
 
-/// One change releases a whole batch, so it must stay below `ledger::MAX_RELEASES`.
-const STEPS: Limits = Limits::new(256, 1);
+const TRANSITIONS: Limits = Limits::new(256, 1);
 
-pub type Stepper = Arc<Batcher<(SaleId, Discriminant<Step>), (OrderId, Step), Result<Order>>>;
+type Asked = (OrderId, Transition);
+pub type TransitionBatcher = Arc<Batcher<SaleId, Asked, Result<Order>>>;
 
-pub fn stepper(stores: Stores) -> Stepper {
-    Batcher::new(STEPS, move |(sale, _), steps| take(stores.clone(), sale, steps))
+pub fn batcher(stores: Stores) -> TransitionBatcher {
+    Batcher::new(TRANSITIONS, move |sale, asked| apply_batch(stores.clone(), sale, asked))
 }
 
-async fn take(
+async fn apply_batch(
     stores: Stores,
     sale: SaleId,
-    steps: Vec<(OrderId, Step)>,
+    asked: Vec<Asked>,
 ) -> Result<Vec<Result<Order>>> {
-    let mut db = stores.database.connection().await?;
-    let taken = db.take_steps(sale, &steps).await?;
-    let ranges: Vec<_> = steps.iter().map(|(id, _)| (sale, *id..=*id)).collect();
-    let mut answers = Vec::new();
-    for (((_, step), taken), mut row) in steps.iter().zip(taken).zip(db.orders_in(&ranges).await?) {
-        answers.push(match row.pop() {
-            Some(order) if taken || was_taken_before(&mut db, sale, &order, step).await? => {
-                Ok(order)
-            }
-            Some(order) => Err(wrong_status(step, order.status)),
-            None => Err(Error::no_such_order()),
-        });
+    let state = stores.ledger(sale).state().await;
+    let (mut transaction, totals) = stores.lock_sale(sale, state.as_ref().ok()).await?;
+    let orders = transaction.orders_by_id(sale, asked.iter().map(|(id, _)| *id)).await?;
+    let answers = apply(&mut transaction, &totals, orders, &asked).await?;
+    let mut connection = transaction.commit().await?;
+    let error: Error = match state {
+        _ if totals.archived => return Ok(answers),
+        Err(error) => error.into(),
+        Ok(_) if answers.iter().all(Result::is_err) => return Ok(answers),
+        Ok(_) => match stores.deliver(&mut connection, sale).await {
+            Ok(_) => return Ok(answers),
+            Err(error) => error,
+        },
+    };
+    // Without the ledger, a payment holds, and a writer delivers it later. But units are not on
+    // sale again yet, and a refusal may come from a Postgres that has forgotten something.
+    let is_final = |order: &Order| order.status.holds_units();
+    Ok(answers
+        .into_iter()
+        .map(|answer| answer.ok().filter(is_final).ok_or_else(|| error.clone()))
+        .collect())
+}
+
+impl Stores {
+    /// Expires up to a thousand overdue orders, and returns how many. It waits for a ledger that
+    /// is loaded, since only that shows whether Postgres has forgotten a payment.
+    pub async fn expire(&self, sale: SaleId) -> Result<usize> {
+        let state = self.ledger(sale).state().await?.loaded()?;
+        let (mut transaction, totals) = self.lock_sale(sale, Some(&state)).await?;
+        let orders = transaction.overdue_orders(sale).await?;
+        let asked: Vec<_> = orders.iter().map(|order| (order.id, Transition::Expire)).collect();
+        let expired =
+            apply(&mut transaction, &totals, orders, &asked).await?.iter().flatten().count();
+        // If this fails, the change is delivered by a writer's next step.
+        let _ = self.deliver(&mut transaction.commit().await?, sale).await;
+        Ok(expired)
     }
-    let returns_units = matches!(steps[0].1, Step::Cancel | Step::Refund { .. });
-    if returns_units
-        && answers.iter().any(Result::is_ok)
-        && let Err(error) = stores.deliver(&mut db, sale).await
-    {
-        return Ok(answers.into_iter().map(|answer| answer.and(Err(error.clone()))).collect());
+}
+
+/// Applies the transitions in turn, and saves the orders that they changed.
+async fn apply(
+    transaction: &mut Transaction,
+    totals: &SaleTotals,
+    orders: Vec<Order>,
+    asked: &[Asked],
+) -> Result<Vec<Result<Order>>> {
+    let sale = totals.id;
+    let mut orders: HashMap<_, _> = orders.into_iter().map(|order| (order.id, order)).collect();
+    let (mut changed, mut units) = (Vec::new(), UnitChanges::default());
+    let apply_one = |(id, transition): &Asked| {
+        let order = orders.get_mut(id).ok_or_else(Error::no_such_order)?;
+        let before = order.clone();
+        transition.apply(order, totals.now, totals.time_to_pay())?;
+        if *order != before {
+            let _span =
+                tracing::debug_span!(target: "order", "order", %id, sale = %order.sale).entered();
+            tracing::debug!(target: "order", status = %order.status, "changing");
+            changed.push(*id);
+        }
+        if order.status != before.status {
+            let Order { variant_position, quantity, .. } = *order;
+            units.count(sale, variant_position, before.status, -quantity);
+            units.count(sale, variant_position, order.status, quantity);
+            if let Transition::Refund { restock: false, .. } = transition {
+                units.add_stock(sale, variant_position, -i64::from(quantity));
+            }
+        }
+        Ok(order.clone())
+    };
+    let answers = asked.iter().map(apply_one).collect();
+
+    changed.sort_unstable();
+    changed.dedup();
+    if !changed.is_empty() {
+        let orders: Vec<_> = changed.iter().filter_map(|id| orders.remove(id)).collect();
+        transaction.save_orders(sale, &orders).await?;
+        transaction.count_units(&units).await?;
+        transaction.add_change(sale, &changed).await?;
     }
     Ok(answers)
-}
-
-async fn was_taken_before(
-    db: &mut Connection,
-    sale: SaleId,
-    order: &Order,
-    step: &Step,
-) -> Result<bool> {
-    Ok(match step {
-        Step::Pay { reference } => {
-            order.status == Status::Paid && order.payment_reference.as_ref() == Some(reference)
-        }
-        Step::Cancel => order.status == Status::Cancelled,
-        Step::Refund { reference, .. } => order.refund_reference.as_ref() == Some(reference),
-        Step::Extend { .. } => {
-            order.status == Status::Unpaid && !db.is_overdue(sale, order.id).await?
-        }
-    })
-}
-
-fn wrong_status(step: &Step, status: Status) -> Error {
-    let detail = match (step, status) {
-        (Step::Pay { .. }, Status::Paid) | (Step::Refund { .. }, Status::Refunded) => {
-            format!("The order is already {status}, with another reference.")
-        }
-        (Step::Pay { .. } | Step::Extend { .. }, Status::Unpaid) => {
-            "The time to pay is over.".into()
-        }
-        _ => format!("The order is {status}."),
-    };
-    Error::new(Code::WrongStatus, detail)
 }

@@ -27,6 +27,9 @@ pub async fn owners(node: &Node) -> Result<Vec<(RangeInclusive<u16>, Address)>, 
             owners.push((*first as u16..=*last as u16, seen_from(address, node)));
         }
     }
+    if owners.is_empty() {
+        return Err(Error::NoPrimary(format!("{} is in no Cluster", node.address)));
+    }
     Ok(owners)
 }
 

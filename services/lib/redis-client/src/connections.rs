@@ -73,6 +73,14 @@ impl Connections {
     /// another call has already reported this failure.
     pub fn discard(&self, Lease { exclusive, generation, .. }: Lease) -> bool {
         drop(exclusive.map(Object::take));
+        self.discard_generation(generation)
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
+    }
+
+    pub fn discard_generation(&self, generation: u64) -> bool {
         for pool in self.shared.iter().chain([&self.waiting, &self.probing]) {
             pool.retain(|_, _| false);
         }

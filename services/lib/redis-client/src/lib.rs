@@ -6,8 +6,9 @@
 //! | `node` | one server: its breaker, and `WAIT` |
 //! | `address`, `connections`, `info` | where it is, the way there, and what it says of itself |
 //! | `script` | a Lua script and one call of it |
-//! | `watch` | keeps the map of primaries fresh, with `sentinel` or `cluster` |
-//! | `safety` | whether a server can lose what it acknowledged |
+//! | `subscription` | the messages of one channel |
+//! | `slot_map`, `probe` | keep the map of primaries fresh, with `sentinel` or `cluster` |
+//! | `durability`, `risks`, `level` | the levels; what a server can lose; the level in force on it |
 //!
 //! The `redis` crate's own Cluster client has only one connection per node, which `WAIT` would
 //! block for every sale, and hides which shard failed. So calls are routed here.
@@ -15,27 +16,31 @@
 mod address;
 mod cluster;
 mod connections;
+mod durability;
 mod info;
+mod level;
 mod node;
-pub mod safety;
+mod probe;
+mod risks;
 mod script;
 mod sentinel;
 mod slot_map;
+mod subscription;
 mod url;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use domain::Code;
 use redis::FromRedisValue;
 
 pub use address::Address;
 pub use cluster::slot_of;
+pub use durability::{Assessment, Durability, Policy, Risk};
 pub use info::Info;
 pub use node::Node;
-pub use safety::{Durability, Policy};
 pub use script::{Call, Script};
 use slot_map::SlotMap;
+pub use subscription::Subscription;
 pub use url::{Kind, RedisUrl};
 
 #[derive(Debug, thiserror::Error)]
@@ -69,13 +74,6 @@ impl Error {
     }
 }
 
-impl From<Error> for domain::Error {
-    fn from(error: Error) -> Self {
-        Self::new(Code::Unavailable, "Redis is unavailable. Send the same request again.")
-            .because(error)
-    }
-}
-
 /// A slot's keys move in milliseconds; this many tries cover a few hundred.
 const REDIRECTIONS: usize = 40;
 const REDIRECTION_PAUSE: Duration = Duration::from_millis(10);
@@ -92,15 +90,20 @@ impl Redis {
         Self { map: SlotMap::watch(url, policy).await }
     }
 
-    /// Succeeds when every primary answers and keeps what it acknowledges.
+    /// Succeeds when every primary answers, and can keep the level of durability.
     pub async fn check(&self) -> Result<(), Error> {
         self.map.refresh().await?;
-        self.primaries().iter().try_for_each(|node| node.check_safe())
+        self.primaries().iter().try_for_each(|node| node.is_trusted().map(drop))
+    }
+
+    /// What `policy` would make of a primary as it is now.
+    pub async fn assess(&self, node: &Node, policy: Policy) -> Result<Assessment, Error> {
+        risks::assess(node, policy, self.map.failover()).await
     }
 
     /// Whether any primary can take orders.
     pub fn can_sell(&self) -> bool {
-        self.primaries().iter().any(|node| node.is_up() && node.check_safe().is_ok())
+        self.primaries().iter().any(|node| node.is_up() && node.is_trusted().is_ok())
     }
 
     pub fn primaries(&self) -> Vec<Arc<Node>> {
@@ -136,13 +139,5 @@ impl Redis {
             };
         }
         unreachable!("the last try returns")
-    }
-
-    /// Subscribes on a primary that answers; a Cluster passes messages to all of its nodes.
-    pub async fn subscribe(&self, channel: &str) -> Result<(Arc<Node>, redis::aio::PubSub), Error> {
-        let node = self.primaries().into_iter().find(|node| node.is_up());
-        let node = node.ok_or(Error::BreakerOpen)?;
-        let subscription = node.subscribe(channel).await?;
-        Ok((node, subscription))
     }
 }

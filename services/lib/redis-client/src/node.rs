@@ -1,12 +1,12 @@
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use breaker::Breaker;
-use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::{Cmd, ConnectionInfo, FromRedisValue, Pipeline, Value};
 
 use crate::connections::{Connections, RESPONSE_TIMEOUT, Use};
-use crate::{Address, Call, Durability, Error, Info, Policy};
+use crate::level::Level;
+use crate::{Address, Call, Error, Info, Policy};
 
 const WAIT_MILLISECONDS: u64 = 700;
 
@@ -15,27 +15,56 @@ pub struct Node {
     pub address: Address,
     connections: Connections,
     breaker: Breaker,
-    policy: Policy,
-    /// Rises as soon as a replica is seen, and falls only when the watcher says so: a replica
+    pub(crate) level: Level,
+    /// Its address has come to lead to a replica.
+    demoted: AtomicBool,
+    /// Rises as soon as a replica is seen, and falls only when the probe says so: a replica
     /// that vanishes may just have been promoted.
     pub(crate) replicas: AtomicUsize,
-    pub(crate) risk: Mutex<Option<String>>,
 }
 
 impl Node {
     pub(crate) fn new(address: Address, info: ConnectionInfo, policy: Policy) -> Self {
         let connections = Connections::new(info);
         let breaker = Breaker::new(policy.store, &address.to_string());
-        let risk = policy.durability.ne(&Durability::None).then(|| crate::safety::UNCHECKED.into());
-        Self { address, connections, breaker, policy, replicas: 1.into(), risk: Mutex::new(risk) }
+        let level = Level::new(policy, address.clone());
+        Self { address, connections, breaker, level, demoted: false.into(), replicas: 0.into() }
     }
 
     pub fn is_up(&self) -> bool {
-        !self.breaker.is_open()
+        !self.breaker.is_open() && !self.demoted.load(Relaxed)
     }
 
-    pub(crate) fn check_safe(&self) -> Result<(), Error> {
-        self.risk.lock().clone().map_or(Ok(()), |risk| Err(Error::Unsafe(risk)))
+    /// Whether an order on this server may be promised. If not, its buyer must wait for Postgres.
+    /// An error means that it must not sell at all.
+    pub fn is_trusted(&self) -> Result<bool, Error> {
+        self.level.trusts_redis(self.generation())
+    }
+
+    /// Rises whenever the connections are replaced.
+    pub(crate) fn generation(&self) -> u64 {
+        self.connections.generation()
+    }
+
+    pub(crate) fn replicas_required(&self) -> usize {
+        self.replicas.load(Relaxed)
+    }
+
+    pub(crate) fn logs_in_as_default(&self) -> bool {
+        self.connections.info.redis_settings().username().is_none_or(|name| name == "default")
+    }
+
+    /// After a failover behind one address, only new connections reach the new primary.
+    pub(crate) fn check_role(&self, replication: &Info) -> Result<(), Error> {
+        let is_replica = replication.text("role") == "slave";
+        if self.demoted.swap(is_replica, Relaxed) != is_replica {
+            tracing::warn!(node = %self.address, is_replica, "Redis has changed its role");
+        }
+        if is_replica {
+            self.connections.discard_generation(self.generation());
+            return Err(Error::NoPrimary(format!("{} is a replica", self.address)));
+        }
+        Ok(())
     }
 
     /// Sends one command even when the breaker is open, which makes it the breaker's probe.
@@ -47,13 +76,21 @@ impl Node {
         Ok(Info::parse(&self.ask::<String>(redis::cmd("INFO").arg(sections)).await?))
     }
 
-    /// `None` where `CONFIG` is not allowed, as on managed Redis.
-    pub async fn config(&self, names: &[&str]) -> Result<Option<Info>, Error> {
-        match self.ask(redis::cmd("CONFIG").arg("GET").arg(names)).await {
-            Ok(values) => Ok(Some(Info(values))),
+    /// `None` where the command is forbidden or removed, as on managed Redis.
+    pub async fn ask_if_allowed<T: FromRedisValue>(
+        &self,
+        command: &Cmd,
+    ) -> Result<Option<T>, Error> {
+        match self.ask(command).await {
             Err(error) if matches!(error.code(), Some("ERR" | "NOPERM")) => Ok(None),
-            Err(error) => Err(error),
+            answer => answer.map(Some),
         }
+    }
+
+    /// `None` unless the server shows every one of these settings.
+    pub async fn config(&self, names: &[&str]) -> Result<Option<Info>, Error> {
+        let values = self.ask_if_allowed(redis::cmd("CONFIG").arg("GET").arg(names)).await?;
+        Ok(values.map(Info).filter(|shown| names.iter().all(|name| shown.0.contains_key(*name))))
     }
 
     pub(crate) async fn subscribe(&self, channel: &str) -> Result<PubSub, Error> {
@@ -67,26 +104,23 @@ impl Node {
     }
 
     pub(crate) async fn run(&self, call: &Call<'_>, asking: bool) -> Result<Value, Error> {
-        if self.breaker.is_open() {
+        if !self.is_up() {
             return Err(Error::BreakerOpen);
         }
-        if call.sells {
-            self.check_safe()?;
+        if call.promises && !self.is_trusted()? {
+            return Err(Error::NoPrimary("its level of durability has just changed".into()));
         }
-        let how = if self.waits_for_replicas(call) { Use::Waiting } else { Use::Shared };
+        let replicated = call.durable && self.level.waits_for_replicas();
+        let how = if replicated { Use::Waiting } else { Use::Shared };
         self.with_connection(how, async |link| {
-            match self.send(link, call, &call.command, asking).await {
+            match self.send(link, call, &call.command, asking, replicated).await {
                 Err(error) if error.code() == Some("NOSCRIPT") => {
-                    self.send(link, call, &call.with_source(), asking).await
+                    self.send(link, call, &call.with_source(), asking, replicated).await
                 }
                 reply => reply,
             }
         })
         .await
-    }
-
-    fn waits_for_replicas(&self, call: &Call<'_>) -> bool {
-        call.durable && self.policy.durability == Durability::Replica
     }
 
     /// One round trip: the script and, for replicas, the wait for them.
@@ -96,8 +130,8 @@ impl Node {
         call: &Call<'_>,
         script: &Cmd,
         asking: bool,
+        replicated: bool,
     ) -> Result<Value, Error> {
-        let replicated = self.waits_for_replicas(call);
         if !replicated && !asking {
             return Ok(script.query_async(link).await?);
         }
@@ -111,7 +145,7 @@ impl Node {
         add_keyed(script.clone());
         if replicated {
             add_keyed(call.touch());
-            pipeline.cmd("WAIT").arg(self.replicas.load(Relaxed)).arg(WAIT_MILLISECONDS);
+            pipeline.cmd("WAIT").arg(self.replicas_required().max(1)).arg(WAIT_MILLISECONDS);
             pipeline.cmd("INFO").arg("replication");
         }
         let replies: Vec<Value> = pipeline.ignore_errors().query_async(link).await?;
@@ -134,7 +168,7 @@ impl Node {
         mut acknowledged: usize,
         online: usize,
     ) -> Result<(), Error> {
-        let known = self.replicas.fetch_max(online, Relaxed);
+        let known = self.replicas.fetch_max(online, Relaxed).max(1);
         if online > known && acknowledged < online {
             let mut wait = redis::cmd("WAIT");
             acknowledged = wait.arg(online).arg(WAIT_MILLISECONDS).query_async(link).await?;
@@ -159,7 +193,9 @@ impl Node {
         })?;
         let result = work(&mut lease.link).await;
         match &result {
-            Err(Error::Redis(error)) if matches!(error.code(), None | Some("LOADING" | "BUSY")) => {
+            Err(Error::Redis(error))
+                if matches!(error.code(), None | Some("LOADING" | "BUSY" | "READONLY")) =>
+            {
                 // A dropped connection is one failure, however many calls were on it.
                 if self.connections.discard(lease) || !error.is_connection_dropped() {
                     self.breaker.failed(error);

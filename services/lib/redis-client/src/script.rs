@@ -17,7 +17,7 @@ impl Script {
         let hash = self.hash.get_or_init(|| redis::Script::new(self.source).get_hash().into());
         let mut command = redis::cmd("EVALSHA");
         command.arg(hash).arg(keys.len()).arg(keys);
-        Call { script: self, keys, command, durable: false, sells: false }
+        Call { script: self, keys, command, durable: false, promises: false }
     }
 }
 
@@ -26,7 +26,7 @@ pub struct Call<'a> {
     keys: &'a [String],
     pub(crate) command: Cmd,
     pub(crate) durable: bool,
-    pub(crate) sells: bool,
+    pub(crate) promises: bool,
 }
 
 impl Call<'_> {
@@ -41,9 +41,9 @@ impl Call<'_> {
         Self { durable: true, ..self }
     }
 
-    /// Durable, and refused by a server whose settings could lose the write.
-    pub fn selling(self) -> Self {
-        Self { sells: true, ..self.durable() }
+    /// Durable, and refused by a server that is not trusted to keep the write.
+    pub fn promising(self) -> Self {
+        Self { promises: true, ..self.durable() }
     }
 
     pub(crate) fn first_key(&self) -> &str {

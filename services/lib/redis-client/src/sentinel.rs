@@ -13,13 +13,21 @@ const TIMEOUT: Duration = Duration::from_millis(400);
 struct Opinion {
     primary: Address,
     epoch: u64,
+    /// How many Sentinels it knows of, itself included.
+    sentinels: usize,
     /// The server that this Sentinel is replacing right now.
     deposing: Option<Address>,
 }
 
+pub struct Agreement {
+    pub primary: Address,
+    /// How many Sentinels watch it, listed or not.
+    pub sentinels: usize,
+}
+
 /// The primary that a majority names. One Sentinel's word is not enough: the one that is cut off
 /// together with the old primary goes on naming it.
-pub async fn primary(sentinels: &[Arc<Node>], name: &str) -> Result<Address, Error> {
+pub async fn ask(sentinels: &[Arc<Node>], name: &str) -> Result<Agreement, Error> {
     let asked = sentinels.iter().map(|node| tokio::time::timeout(TIMEOUT, opinion(node, name)));
     let (mut opinions, mut failure) = (Vec::new(), String::new());
     for answer in join_all(asked).await.into_iter().flatten() {
@@ -28,7 +36,9 @@ pub async fn primary(sentinels: &[Arc<Node>], name: &str) -> Result<Address, Err
             Err(error) => failure = format!(" ({error})"),
         }
     }
-    decide(&opinions, sentinels.len()).ok_or_else(|| {
+    let running = opinions.iter().map(|opinion| opinion.sentinels).max().unwrap_or(0);
+    let agreed = decide(&opinions, sentinels.len());
+    agreed.map(|primary| Agreement { primary, sentinels: running }).ok_or_else(|| {
         let (answered, all) = (opinions.len(), sentinels.len());
         Error::NoPrimary(format!(
             "{answered} of {all} Sentinels answer, and no majority agrees{failure}"
@@ -51,6 +61,7 @@ async fn opinion(sentinel: &Node, name: &str) -> Result<Opinion, Error> {
     Ok(Opinion {
         primary: Address { host, port },
         epoch: state.number("config-epoch") as u64,
+        sentinels: state.number("num-other-sentinels") as usize + 1,
         deposing: state.text("flags").contains("failover_in_progress").then_some(watched),
     })
 }
@@ -62,7 +73,7 @@ mod tests {
     #[test]
     fn needs_a_majority_and_no_newer_word() {
         let at = |port| Address { host: "h".into(), port };
-        let says = |port, epoch| Opinion { primary: at(port), epoch, deposing: None };
+        let says = |port, epoch| Opinion { primary: at(port), epoch, sentinels: 3, deposing: None };
         assert_eq!(decide(&[says(1, 0), says(1, 0)], 3), Some(at(1)));
         assert_eq!(decide(&[says(1, 0)], 3), None);
         assert_eq!(decide(&[says(1, 0), says(1, 0), says(2, 1)], 3), None);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,15 +12,13 @@ use futures_util::future::{join_all, select_ok};
 use parking_lot::Mutex;
 
 use crate::cluster::{self, SLOTS};
-use crate::{Address, Durability, Error, Kind, Node, Policy, RedisUrl, safety, sentinel};
+use crate::durability::Failover;
+use crate::probe::keep_probing;
+use crate::{Address, Error, Info, Kind, Node, Policy, RedisUrl, risks, sentinel};
 
-const ROUND: Duration = Duration::from_millis(200);
+pub const ROUND: Duration = Duration::from_millis(200);
 /// How long the Sentinels' word holds. An instance that can't renew it stops selling.
 const LEASE: Duration = Duration::from_millis(1500);
-/// How long a replica stays required after it vanished. If it was promoted, the Sentinels or the
-/// Cluster say so within this time.
-const REPLICA_GRACE: Duration = Duration::from_secs(2);
-const SAFETY_EVERY: Duration = Duration::from_secs(1);
 
 struct Routes {
     owners: Vec<(RangeInclusive<u16>, Arc<Node>)>,
@@ -31,6 +29,7 @@ pub struct SlotMap {
     url: RedisUrl,
     policy: Policy,
     sentinels: Vec<Arc<Node>>,
+    sentinels_running: AtomicUsize,
     nodes: Mutex<HashMap<Address, Arc<Node>>>,
     routes: ArcSwap<Routes>,
 }
@@ -47,7 +46,14 @@ impl SlotMap {
         };
         let routes =
             ArcSwap::from_pointee(Routes { owners: Vec::new(), confirmed: Instant::now() });
-        let map = Arc::new(Self { url, policy, sentinels, nodes: Mutex::default(), routes });
+        let map = Arc::new(Self {
+            url,
+            policy,
+            sentinels,
+            sentinels_running: 0.into(),
+            nodes: Mutex::default(),
+            routes,
+        });
         // A failure shows in the first call, and the rounds below retry.
         let _ = map.refresh().await;
         tokio::spawn(keep_locating(Arc::downgrade(&map)));
@@ -90,18 +96,47 @@ impl SlotMap {
     pub async fn refresh(self: &Arc<Self>) -> Result<(), Error> {
         self.locate().await?;
         let primaries = self.primaries();
-        let reviewed = primaries.iter().map(|node| async {
-            node.ask::<()>(&redis::cmd("PING")).await?;
-            self.review(node).await
+        let probed = primaries.iter().map(|node| async {
+            self.probe(node).await?;
+            self.update_level(node).await
         });
-        join_all(reviewed).await.into_iter().collect()
+        join_all(probed).await.into_iter().collect()
     }
 
-    async fn review(&self, node: &Node) -> Result<(), Error> {
-        match self.policy.durability {
-            Durability::None => Ok(()),
-            _ => safety::review(node, self.policy).await,
+    /// Returns what the node says of its replication.
+    pub async fn probe(&self, node: &Node) -> Result<Info, Error> {
+        // Unlike INFO, PING fails while the server is still loading its data.
+        node.ask::<()>(&redis::cmd("PING")).await?;
+        let replication = node.info(&["replication"]).await?;
+        if self.url.kind == Kind::Standalone {
+            node.check_role(&replication)?;
         }
+        Ok(replication)
+    }
+
+    pub async fn update_level(&self, node: &Node) -> Result<(), Error> {
+        let is_primary = |known: &Arc<Node>| known.address == node.address;
+        if self.policy.holds_ledgers() && self.primaries().iter().any(is_primary) {
+            let generation = node.generation();
+            node.level.set(risks::assess(node, self.policy, self.failover()).await?, generation);
+        }
+        Ok(())
+    }
+
+    pub fn failover(&self) -> Failover {
+        match self.url.kind {
+            Kind::Standalone => Failover::Unknown,
+            Kind::Cluster => Failover::Cluster,
+            Kind::Sentinel { .. } => Failover::Sentinels {
+                listed: self.sentinels.len(),
+                running: self.sentinels_running.load(Relaxed),
+            },
+        }
+    }
+
+    /// When the primaries were last known to be these.
+    pub fn confirmed_at(&self) -> Instant {
+        self.routes.load().confirmed
     }
 
     fn node(self: &Arc<Self>, address: &Address) -> Arc<Node> {
@@ -119,7 +154,9 @@ impl SlotMap {
         let mut owners = match &self.url.kind {
             Kind::Standalone => vec![(0..=SLOTS - 1, self.url.seeds[0].clone())],
             Kind::Sentinel { name } => {
-                vec![(0..=SLOTS - 1, sentinel::primary(&self.sentinels, name).await?)]
+                let agreed = sentinel::ask(&self.sentinels, name).await?;
+                self.sentinels_running.store(agreed.sentinels, Relaxed);
+                vec![(0..=SLOTS - 1, agreed.primary)]
             }
             Kind::Cluster => {
                 let seeds = self.url.seeds.iter().map(|seed| self.node(seed));
@@ -148,31 +185,5 @@ async fn keep_locating(map: Weak<SlotMap>) {
         tokio::time::sleep(ROUND).await;
         let Some(map) = map.upgrade() else { return };
         outage.observe(map.locate().await);
-    }
-}
-
-/// Each node is probed on its own, so that a frozen shard delays news of no other.
-async fn keep_probing(map: Weak<SlotMap>, node: Weak<Node>) {
-    let (mut all_seen, mut reviewed) = (Instant::now(), Instant::now());
-    while let (Some(map), Some(node)) = (map.upgrade(), node.upgrade()) {
-        // Unlike INFO, PING fails while the server is still loading its data.
-        if node.ask::<()>(&redis::cmd("PING")).await.is_ok() {
-            if map.policy.durability == Durability::Replica
-                && let Ok(info) = node.info(&["replication"]).await
-            {
-                let online = info.online_replicas().max(1);
-                let confirmed = map.routes.load().confirmed;
-                if online >= node.replicas.load(Relaxed) || confirmed > all_seen + REPLICA_GRACE {
-                    node.replicas.store(online, Relaxed);
-                    all_seen = Instant::now();
-                }
-            }
-            let due = reviewed.elapsed() > SAFETY_EVERY || node.check_safe().is_err();
-            if due && map.review(&node).await.is_ok() {
-                reviewed = Instant::now();
-            }
-        }
-        drop((map, node));
-        tokio::time::sleep(ROUND).await;
     }
 }

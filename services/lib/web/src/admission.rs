@@ -20,12 +20,20 @@ const DEADLINE: Duration = Duration::from_secs(5);
 pub struct Admission {
     per_address: RateLimit,
     proxies: Vec<IpNet>,
+    /// False for what caches may share.
+    with_request_ids: bool,
 }
 
 impl Admission {
     pub fn new(per_address: NonZeroU32, proxies: Vec<IpNet>) -> Arc<Self> {
         let per_address = RateLimit::new(per_address, "Too many requests come from this address.");
-        Arc::new(Self { per_address, proxies })
+        Arc::new(Self { per_address, proxies, with_request_ids: true })
+    }
+
+    /// Pages are counted apart, so that polling never uses up an address's purchases.
+    pub fn for_pages(per_address: NonZeroU32, proxies: Vec<IpNet>) -> Arc<Self> {
+        let per_address = RateLimit::new(per_address, "Too many pages are read from this address.");
+        Arc::new(Self { per_address, proxies, with_request_ids: false })
     }
 
     /// A request meets these from top to bottom, the cheapest refusal first. The limit per buyer
@@ -34,7 +42,7 @@ impl Admission {
         let admission = self.clone();
         let stack = ServiceBuilder::new()
             // Outermost, so that refusals are counted too.
-            .layer(Observe::layer(name, refusal))
+            .layer(Observe::layer(name, self.with_request_ids, refusal))
             // Before the token, whose signature is the dearest check.
             .filter(move |request| admission.check_address(request))
             // When every place below is taken, refuse at once: a queue would only add waiting.
@@ -51,6 +59,15 @@ impl Admission {
         }
         Ok(request)
     }
+}
+
+/// For routes that must answer whoever else is crowding in, and that may take long.
+pub fn guard_operator(routes: Router, name: &'static str, in_flight: usize) -> Router {
+    let stack = ServiceBuilder::new()
+        .layer(Observe::layer(name, true, refusal))
+        .load_shed()
+        .layer(GlobalConcurrencyLimitLayer::new(in_flight));
+    routes.route_layer(stack)
 }
 
 fn refusal(error: BoxError) -> Error {

@@ -1,10 +1,11 @@
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName, StatusCode, Uri};
 use bytes::Bytes;
 use domain::{Code, Error, IdempotencyKey};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Problem, Reply};
@@ -32,8 +33,38 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Body<T
 
     async fn from_request(request: Request, _: &S) -> Reply<Self> {
         let (parts, body) = request.into_parts();
+        check_no_query(&parts.uri)?;
         Self::read(&parts.headers, body).await.map(Self)
     }
+}
+
+/// For a route that takes neither a query nor a body. Ignoring one would do something other than
+/// what the caller meant.
+pub struct NoInput;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoFields {}
+
+impl<S: Sync> FromRequest<S> for NoInput {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        check_no_query(request.uri())?;
+        check_no_body(request).await.map(|()| Self)
+    }
+}
+
+async fn check_no_body(request: Request) -> Reply<()> {
+    let (parts, body) = request.into_parts();
+    match read_body(body, 4096).await? {
+        bytes if bytes.is_empty() || bytes == "null" => Ok(()),
+        bytes => Body::<NoFields>::read(&parts.headers, bytes.into()).await.map(drop),
+    }
+}
+
+pub fn check_no_query(uri: &Uri) -> Reply<()> {
+    uri.query().map_or(Ok(()), |_| Query::<NoFields>::read(uri).map(drop))
 }
 
 fn is_json(headers: &HeaderMap) -> bool {
@@ -47,14 +78,8 @@ fn explain<T: DeserializeOwned>(text: &[u8], error: &serde_json::Error) -> Probl
     if !error.is_data() {
         return Problem::bad_request(Error::invalid("body", format!("is not valid JSON: {error}")));
     }
-    let tracked =
-        serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(text));
-    let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
-    let reason = error.to_string();
-    let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
-    // A missing field has no path, but serde quotes its name.
-    let field = path.as_deref().or(reason.split('`').nth(1)).unwrap_or("body");
-    Error::invalid(field, reason).into()
+    let tracked = domain::input::read::<T>(&mut serde_json::Deserializer::from_slice(text));
+    tracked.err().unwrap_or_else(|| Error::invalid("body", error)).into()
 }
 
 pub async fn read_body(body: axum::body::Body, limit: usize) -> Reply<Bytes> {
@@ -82,18 +107,23 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     }
 }
 
+/// For a route that takes a query and no body. `T` must deny unknown fields.
 pub struct Query<T>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+impl<T: DeserializeOwned> Query<T> {
+    pub fn read(uri: &Uri) -> Reply<T> {
+        let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        domain::input::read(serde_urlencoded::Deserializer::new(pairs))
+            .map_err(Problem::bad_request)
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned + Send> FromRequest<S> for Query<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        match axum::extract::Query::try_from_uri(&parts.uri) {
-            Ok(query) => Ok(Self(query.0)),
-            Err(rejection) => {
-                Err(Problem::bad_request(Error::invalid("query", rejection.body_text())))
-            }
-        }
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        let query = Self::read(request.uri())?;
+        check_no_body(request).await.map(|()| Self(query))
     }
 }
 

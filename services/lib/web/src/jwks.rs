@@ -10,7 +10,7 @@ use domain::{Error, Result};
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use serde::Deserialize;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep, sleep_until};
 use url::Url;
 
@@ -31,6 +31,8 @@ pub struct Jwks {
     keys: ArcSwap<Keys>,
     /// When the last fetch began, and whether it worked.
     last_fetch: Mutex<Option<(Instant, bool)>>,
+    /// Anyone can make up a key's ID, so only a few requests may wait for a fetch.
+    waiting: Semaphore,
     outage: Outage,
 }
 
@@ -41,13 +43,14 @@ struct KeySet {
 }
 
 impl Jwks {
-    pub fn watch(url: Url, settings: TokenSettings) -> Arc<Self> {
+    pub fn watch(url: Url, settings: TokenSettings, in_flight: usize) -> Arc<Self> {
         let outage = Outage::new("fetching the identity provider's keys");
         let jwks = Arc::new(Self {
             url,
             settings,
             keys: ArcSwap::default(),
             last_fetch: Mutex::default(),
+            waiting: Semaphore::new((in_flight / 16).clamp(1, 256)),
             outage,
         });
         tokio::spawn(keep_fresh(Arc::downgrade(&jwks)));
@@ -58,6 +61,11 @@ impl Jwks {
         if let Some(key) = self.keys.load().get(&id) {
             return Ok(key.clone());
         }
+        let Ok(_waiting) = self.waiting.try_acquire() else {
+            return Err(Error::unavailable(
+                "The identity provider's keys are being fetched. Try again.",
+            ));
+        };
         if !self.refresh().await {
             return Err(Error::unavailable(
                 "The identity provider's keys are out of reach. Try again.",

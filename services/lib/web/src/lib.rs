@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `serve`, `cores` | connections: their number and thread, slow clients, draining |
+//! | `serve`, `open_connections`, `cores` | connections: slow clients, draining, their number and thread |
 //! | `admission` | the stack that decides whether a request is worked on |
 //! | `limit`, `address` | rate limits, and whose address counts |
 //! | `observe` | request IDs, latency and status counts |
@@ -20,15 +20,16 @@ mod extract;
 mod jwks;
 mod limit;
 mod observe;
+mod open_connections;
 pub mod openapi;
 mod problem;
 mod serve;
 mod tokens;
 
-pub use admission::Admission;
+pub use admission::{Admission, guard_operator};
 pub use asset::{Asset, Bundle, Lifetime};
-pub use cores::runtime_per_core;
-pub use extract::{Body, Path, Query, bearer, idempotency_key, read_body};
+pub use cores::{runtime_on_own_thread, runtime_per_core};
+pub use extract::{Body, NoInput, Path, Query, bearer, check_no_query, idempotency_key, read_body};
 pub use limit::RateLimit;
 pub use problem::{Problem, Reply, json, with_fallbacks};
 pub use serve::{ConnectionLimits, bind, serve};

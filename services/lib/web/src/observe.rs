@@ -27,6 +27,8 @@ pub struct Observe<S> {
 
 struct Meters {
     routes: &'static str,
+    /// A cache would repeat an ID to others, so public pages get none.
+    with_ids: bool,
     explain: fn(BoxError) -> Error,
     latency: Histogram,
     by_status: [OnceLock<Counter>; 600],
@@ -35,11 +37,13 @@ struct Meters {
 impl<S> Observe<S> {
     pub fn layer(
         routes: &'static str,
+        with_ids: bool,
         explain: fn(BoxError) -> Error,
     ) -> impl Layer<S, Service = Self> + Clone {
         let latency = metrics::histogram!("seckill_request_seconds", "routes" => routes);
         let meters = Arc::new(Meters {
             routes,
+            with_ids,
             explain,
             latency,
             by_status: [const { OnceLock::new() }; _],
@@ -62,10 +66,15 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let given = request.headers().get(&REQUEST_ID).filter(|id| id.len() <= LONGEST_REQUEST_ID);
-        let id = given.cloned().unwrap_or_else(|| fastrand::u64(..).into());
+        let id = self.meters.with_ids.then(|| {
+            let given =
+                request.headers().get(&REQUEST_ID).filter(|id| id.len() <= LONGEST_REQUEST_ID);
+            given.cloned().unwrap_or_else(|| fastrand::u64(..).into())
+        });
+        let request_id = || id.as_ref().and_then(|id| id.to_str().ok());
         Observed {
-            id: Some(id),
+            span: tracing::debug_span!(target: "order", "request", request_id = request_id()),
+            id,
             began: Instant::now(),
             meters: self.meters.clone(),
             answer: self.inner.call(request),
@@ -78,6 +87,7 @@ pin_project_lite::pin_project! {
         #[pin]
         answer: F,
         id: Option<HeaderValue>,
+        span: tracing::Span,
         began: Instant,
         meters: Arc<Meters>,
     }
@@ -88,6 +98,7 @@ impl<F: Future<Output = Result<Response, BoxError>>> Future for Observed<F> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        let _entered = this.span.enter();
         let answer = ready!(this.answer.poll(context));
         let mut response = answer
             .unwrap_or_else(|error| Problem::from((this.meters.explain)(error)).into_response());
@@ -111,9 +122,11 @@ impl<F: Future<Output = Result<Response, BoxError>>> Future for Observed<F> {
 
 impl Meters {
     fn counter(&self, status: StatusCode) -> &Counter {
-        self.by_status[usize::from(status.as_u16()) % 600].get_or_init(|| {
-            let status = status.as_str().to_owned();
-            metrics::counter!("seckill_requests_total", "routes" => self.routes, "status" => status)
-        })
+        self.by_status[usize::from(status.as_u16()) % 600]
+            .get_or_init(|| request_counter(self.routes, status))
     }
+}
+
+pub fn request_counter(routes: &'static str, status: StatusCode) -> Counter {
+    metrics::counter!("seckill_requests_total", "routes" => routes, "status" => status.as_str().to_owned())
 }

@@ -43,9 +43,10 @@ impl Problem {
     }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
+impl<E: Into<Error>> From<E> for Problem {
+    fn from(error: E) -> Self {
         use Code::*;
+        let error: Error = error.into();
         let status = match error.code {
             InvalidRequest | IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Unauthorized => StatusCode::UNAUTHORIZED,
@@ -108,11 +109,17 @@ fn private(status: StatusCode, content_type: HeaderValue, value: &impl Serialize
 
 /// Unknown paths and methods are problems like any other.
 pub fn with_fallbacks(router: Router) -> Router {
-    let no_path =
-        || async { Problem::from(Error::new(Code::NotFound, "There is nothing at this path.")) };
-    let no_method = || async {
-        let error = Error::new(Code::InvalidRequest, "This path does not take this method.");
-        Problem::with_status(StatusCode::METHOD_NOT_ALLOWED, error)
+    let refuse = |status: StatusCode, code, detail: &'static str| {
+        move || async move {
+            crate::observe::request_counter("unknown", status).increment(1);
+            Problem::with_status(status, Error::new(code, detail))
+        }
     };
+    let no_path = refuse(StatusCode::NOT_FOUND, Code::NotFound, "There is nothing at this path.");
+    let no_method = refuse(
+        StatusCode::METHOD_NOT_ALLOWED,
+        Code::InvalidRequest,
+        "This path does not take this method.",
+    );
     router.fallback(no_path).method_not_allowed_fallback(no_method)
 }

@@ -1,22 +1,22 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::Request;
 use breaker::Outage;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tower::Service;
 
 use crate::address::Peer;
+use crate::open_connections::{OpenConnections, Place};
 
 /// A request's line and headers must fit in this.
 const MAX_HEAD_BYTES: usize = 128 * 1024;
@@ -26,7 +26,8 @@ const DRAIN_AT_MOST: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub struct ConnectionLimits {
-    /// Further clients wait in the kernel's backlog.
+    /// What metrics and logs call the listener.
+    pub listener: &'static str,
     pub open: u32,
     /// For a request's headers, counted from the end of the request before.
     pub idle: Duration,
@@ -53,28 +54,28 @@ pub async fn serve(
 ) {
     // Without this, axum would build each route's service anew for every request.
     let router = router.with_state(());
-    let places = Arc::new(Semaphore::new(limits.open as usize));
+    let open = OpenConnections::new(limits.listener, limits.open);
     let outage = Outage::new("accepting connections");
-    // A connection looks at its token on every poll, so no two cores share one.
-    let cores: Vec<_> = runtimes.into_iter().map(|runtime| (runtime, stop.child_token())).collect();
     let accepting = async {
-        for (runtime, stop) in cores.iter().cycle() {
-            let place = places.clone().acquire_owned().await;
+        for runtime in runtimes.iter().cycle() {
             let Some((stream, peer)) = outage.observe(listener.accept().await) else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let connection =
-                serve_connection(stream, Peer(peer.ip()), router.clone(), limits, stop.clone());
-            runtime.spawn(async move {
-                connection.await;
-                drop(place);
-            });
+            let (place, peer) = (open.make_room().await, Peer(peer.ip()));
+            runtime.spawn(serve_connection(
+                stream,
+                peer,
+                router.clone(),
+                limits,
+                place,
+                stop.clone(),
+            ));
         }
     };
     stop.run_until_cancelled(accepting).await;
     drop(listener);
-    if tokio::time::timeout(DRAIN_AT_MOST, places.acquire_many(limits.open)).await.is_err() {
+    if tokio::time::timeout(DRAIN_AT_MOST, open.close_all()).await.is_err() {
         tracing::warn!("some connections did not finish in time");
     }
 }
@@ -84,22 +85,27 @@ async fn serve_connection(
     peer: Peer,
     router: Router,
     limits: ConnectionLimits,
+    place: Place,
     stop: CancellationToken,
 ) {
+    let activity = &*place.activity;
     // A failure here or below is a client that went away, and nobody is left to tell.
     let _ = stream.set_nodelay(true);
     // From here on, this runtime waits for the socket, and not the one that accepted it.
     let Ok(stream) = stream.into_std().and_then(TcpStream::from_std) else { return };
     let service = service_fn(move |mut request: Request<_>| {
         request.extensions_mut().insert(peer);
-        router.clone().call(request)
+        activity.begin_request();
+        router.clone().call(request).inspect(|_| activity.end_request())
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.idle).max_buf_size(MAX_HEAD_BYTES);
     // Answers are small, and copying one costs less than a vectored write.
     http.writev(false);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+    let has_ended = activity.close.run_until_cancelled(connection.as_mut()).await.is_some();
+    // One that was closed for being idle is dropped, even if it has sent half a head.
+    if !has_ended && (stop.is_cancelled() || activity.is_busy()) {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
     }

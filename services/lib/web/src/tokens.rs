@@ -5,7 +5,8 @@ use domain::{Buyer, Code, Error, Result};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::Deserialize;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::jwks::Jwks;
@@ -20,6 +21,8 @@ pub struct TokenSettings {
     pub jwks_url: Option<Url>,
     pub issuer: Option<String>,
     pub audience: Option<String>,
+    /// The claim that holds the audience, where it is not `aud`.
+    pub audience_claim: Option<String>,
 }
 
 impl TokenSettings {
@@ -27,7 +30,10 @@ impl TokenSettings {
     pub fn sign(&self, buyer: &Buyer, valid_for: Duration) -> Option<String> {
         let expires = jsonwebtoken::get_current_timestamp() + valid_for.as_secs();
         let mut claims = json!({ "sub": buyer, "exp": expires });
-        for (name, value) in [("iss", &self.issuer), ("aud", &self.audience)] {
+        for (name, value) in [
+            ("iss", &self.issuer),
+            (self.audience_claim.as_deref().unwrap_or("aud"), &self.audience),
+        ] {
             if let Some(value) = value {
                 claims[name] = value.as_str().into();
             }
@@ -43,12 +49,16 @@ impl TokenSettings {
             rules.set_issuer(&[issuer]);
             rules.required_spec_claims.insert("iss".into());
         }
-        if let Some(audience) = &self.audience {
+        if let (Some(audience), None) = (&self.audience, &self.audience_claim) {
             rules.set_audience(&[audience]);
             rules.required_spec_claims.insert("aud".into());
             rules.validate_aud = true;
         }
-        Key { key, rules }
+        Key {
+            key,
+            rules,
+            audience_elsewhere: self.audience_claim.clone().zip(self.audience.clone()),
+        }
     }
 }
 
@@ -56,6 +66,8 @@ impl TokenSettings {
 pub(crate) struct Key {
     key: DecodingKey,
     rules: Validation,
+    /// A claim other than `aud`, and the value that it must have.
+    audience_elsewhere: Option<(String, String)>,
 }
 
 #[derive(Deserialize)]
@@ -64,9 +76,26 @@ struct Claims {
 }
 
 impl Key {
+    fn decode<T: DeserializeOwned>(&self, token: &[u8]) -> Result<T> {
+        Ok(jsonwebtoken::decode(token, &self.key, &self.rules).map_err(explain)?.claims)
+    }
+
     fn verify(&self, token: &[u8]) -> Result<Buyer> {
-        let claims: Claims =
-            jsonwebtoken::decode(token, &self.key, &self.rules).map_err(explain)?.claims;
+        let claims: Claims = match &self.audience_elsewhere {
+            None => self.decode(token)?,
+            Some((name, audience)) => {
+                let claims: Value = self.decode(token)?;
+                let named = claims[name]
+                    .as_array()
+                    .map_or(std::slice::from_ref(&claims[name]), Vec::as_slice);
+                if !named.iter().any(|value| value == audience) {
+                    return Err(unauthorized(&format!(
+                        "has the wrong audience in its claim {name}"
+                    )));
+                }
+                serde_json::from_value(claims).map_err(|_| unauthorized("has no string sub"))?
+            }
+        };
         Buyer::new(claims.sub).map_err(|error| unauthorized(&format!("has a bad {}", error.detail)))
     }
 }
@@ -78,14 +107,18 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(settings: &TokenSettings) -> Self {
+    /// `in_flight` is how many requests the caller works on at once.
+    pub fn new(settings: &TokenSettings, in_flight: usize) -> Self {
         let secret = settings
             .secret
             .as_ref()
             .and_then(|text| DecodingKey::from_secret(text.as_bytes()).ok());
         Self {
             secret: secret.map(|key| settings.key(key, Algorithm::HS256)),
-            provider: settings.jwks_url.clone().map(|url| Jwks::watch(url, settings.clone())),
+            provider: settings
+                .jwks_url
+                .clone()
+                .map(|url| Jwks::watch(url, settings.clone(), in_flight)),
         }
     }
 

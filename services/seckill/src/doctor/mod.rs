@@ -2,6 +2,7 @@
 
 mod postgres;
 mod redis;
+mod sales;
 mod shards;
 
 use std::fmt::Display;
@@ -19,6 +20,8 @@ const TOLERABLE_SKEW_SECONDS: f64 = 1.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Severity {
+    /// Nothing is at risk, but purchases could be faster.
+    Slower,
     Warning,
     /// An accepted order can be lost.
     Danger,
@@ -46,6 +49,9 @@ impl Report {
         self.dangers += usize::from(!fine && severity == Severity::Danger);
         self.lines.push(match severity {
             _ if fine => format!("  ok      {finding}"),
+            Severity::Slower => {
+                format!("  slower  {finding}\n          Why: {why}.\n          Faster: {fix}")
+            }
             Severity::Warning => {
                 format!("  warning {finding}\n          Why: {why}.\n          Fix: {fix}")
             }
@@ -97,15 +103,22 @@ pub async fn run(mut stores: StoreSettings) -> Result<()> {
     for node in redis.primaries().iter().filter(|node| node.is_up()) {
         report.heading(format!("Redis at {}", node.address));
         let examined =
-            redis::examine(&mut report, node, policy, url.kind != Kind::Standalone).await;
+            redis::examine(&mut report, &redis, node, policy, url.kind != Kind::Standalone).await;
         report.reached(examined);
     }
     report.heading("Postgres");
     let examined = postgres::examine(&mut report, &database).await;
+    let is_reached = examined.is_ok();
     report.reached(examined);
-    if url.kind == Kind::Cluster {
-        report.heading("Shards");
-        shards::examine(&mut report, &redis, &database).await;
+    if is_reached {
+        report.heading("Sales");
+        match sales::examine(&mut report, &redis, &database).await {
+            Ok(sales) if url.kind == Kind::Cluster => {
+                report.heading("Shards");
+                shards::examine(&mut report, &redis, &sales).await;
+            }
+            examined => report.reached(examined.map(drop)),
+        }
     }
 
     say(report.lines.join("\n"))?;

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use database::Database;
 use domain::SaleId;
 use redis_client::Redis;
 
@@ -11,15 +10,10 @@ use super::Severity::Warning;
 const MANY_SALES: f64 = 30.0;
 const MUCH_MEMORY: f64 = 256.0;
 
-pub async fn examine(report: &mut Report, redis: &Redis, database: &Database) {
-    // A database that is not migrated yet has no sales.
-    let sales =
-        async { database.connection().await?.cursors_after(SaleId(i64::MIN), i64::MAX).await }
-            .await
-            .unwrap_or_default();
+pub async fn examine(report: &mut Report, redis: &Redis, sales: &[SaleId]) {
     let owners: Vec<_> = sales
         .iter()
-        .filter_map(|cursor| redis.primary_of(&ledger::keys::of(cursor.sale)[0]).ok())
+        .filter_map(|sale| redis.primary_of(&ledger::keys::of(*sale)[0]).ok())
         .collect();
     let mut shards = Vec::new();
     for node in redis.primaries() {
@@ -49,7 +43,7 @@ pub async fn examine(report: &mut Report, redis: &Redis, database: &Database) {
                 node.address
             ),
             "this is skew, and this shard will be the first to run out of memory or time",
-            "move slots away from it with redis-cli --cluster reshard; one sale is never split",
+            "move slots away from it with redis-cli --cluster reshard, between sales; one sale is never split",
         );
     }
 }

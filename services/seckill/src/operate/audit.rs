@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use clap::Args;
 use domain::Sale;
-use operations::Audit;
+use operations::{Audit, Units};
 use reqwest::Method;
 
 use super::{progress, show};
@@ -46,7 +46,10 @@ fn describe(slug: &str, audit: &Audit) -> String {
     let mut text = format!(
         "{slug}: {}; {}",
         if audit.balanced { "balanced" } else { "NOT BALANCED" },
-        equation(audit)
+        equation(&audit.units)
+    );
+    text.extend(
+        audit.variants.iter().map(|one| format!("\n  {}: {}", one.id, equation(&one.units))),
     );
     text.extend(audit.problems.iter().map(|problem| format!("\n  {problem}")));
     if audit.set_aside > 0 {
@@ -55,7 +58,7 @@ fn describe(slug: &str, audit: &Audit) -> String {
     text
 }
 
-pub fn equation(Audit { stock, available, queued, unpaid, paid, .. }: &Audit) -> String {
+pub fn equation(Units { stock, available, queued, unpaid, paid }: &Units) -> String {
     let sign = if *stock == available + queued + unpaid + paid { '=' } else { '≠' };
     format!(
         "{stock} {sign} {available} available + {queued} queued + {unpaid} unpaid + {paid} paid"

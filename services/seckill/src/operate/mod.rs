@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod orders;
+mod recover;
 pub mod sale;
 mod sale_fields;
 mod sale_tables;

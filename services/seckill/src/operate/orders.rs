@@ -3,12 +3,12 @@ use std::io::{Write, stdout};
 
 use anyhow::Result;
 use clap::Subcommand;
-use domain::{DateTime, Order, money};
+use domain::{DateTime, Order};
 
 use super::progress;
 use crate::client::Client;
 
-const COLUMNS: [&str; 12] = [
+const COLUMNS: [&str; 13] = [
     "id",
     "sale",
     "buyer",
@@ -21,6 +21,7 @@ const COLUMNS: [&str; 12] = [
     "pay_by",
     "payment_reference",
     "refund_reference",
+    "variant",
 ];
 
 #[derive(Subcommand)]
@@ -45,7 +46,7 @@ fn json_lines(orders: &[Order]) -> Result<Vec<u8>> {
     Ok(lines.collect::<Result<String>>()?.into_bytes())
 }
 
-fn csv_rows(header: Option<[&str; 12]>, orders: &[Order]) -> Result<Vec<u8>> {
+fn csv_rows(header: Option<[&str; 13]>, orders: &[Order]) -> Result<Vec<u8>> {
     // Quoted throughout, since a spreadsheet may split at a semicolon or a tab as well.
     let mut csv =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
@@ -58,13 +59,14 @@ fn csv_rows(header: Option<[&str; 12]>, orders: &[Order]) -> Result<Vec<u8>> {
             &inert(order.buyer.as_str()),
             &order.quantity.to_string(),
             &order.status.to_string(),
-            &money::to_amount(order.total_minor, &order.currency),
+            &order.total,
             &order.total_minor.to_string(),
             &order.currency,
             &time(order.placed_at),
             &order.pay_by.map(time).unwrap_or_default(),
             &inert(order.payment_reference.as_deref().unwrap_or_default()),
             &inert(order.refund_reference.as_deref().unwrap_or_default()),
+            &inert(order.variant.as_deref().unwrap_or_default()),
         ])?;
     }
     Ok(csv.into_inner()?)

@@ -2,26 +2,29 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use domain::{IdempotencyKey, Sale};
+use domain::{FIELDS, IdempotencyKey, NewVariant, Sale};
 use operations::Audit;
 use reqwest::Method;
 use serde_json::json;
 
-use super::sale_fields::Fields;
+use super::sale_fields::{self, FieldFlags};
 use super::sale_tables::{details, report, summary};
 use super::{progress, show};
 use crate::client::Client;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Create a sale; it needs --title, --price, --currency and --stock
+    /// Create a sale; it needs --title, --price, --currency, and --stock or --variant
     Create {
         slug: String,
         /// Units on sale
-        #[arg(long)]
-        stock: i64,
+        #[arg(long, required_unless_present = "variants", conflicts_with = "variants")]
+        stock: Option<i64>,
+        /// A size or other variant with its own stock, such as 42=30 or "42=30:EU 42"; repeat it for each
+        #[arg(long = "variant", value_name = "ID=STOCK[:LABEL]", value_parser = sale_fields::variant)]
+        variants: Vec<NewVariant>,
         #[command(flatten)]
-        fields: Fields,
+        fields: FieldFlags,
     },
     /// List every sale
     List,
@@ -31,16 +34,25 @@ pub enum Action {
     Edit {
         slug: String,
         #[command(flatten)]
-        fields: Fields,
+        fields: FieldFlags,
     },
     /// Add units, or withdraw unsold ones with a negative number
     Restock {
         slug: String,
         #[arg(allow_negative_numbers = true)]
         units: i64,
+        /// Which variant, in a sale that has them
+        #[arg(long, value_name = "ID")]
+        variant: Option<String>,
         /// The same key never restocks twice [default: a new one]
         #[arg(long)]
         key: Option<String>,
+    },
+    /// Add a variant to a sale that has some, also while it sells
+    AddVariant {
+        slug: String,
+        #[arg(value_name = "ID=STOCK[:LABEL]", value_parser = sale_fields::variant)]
+        variant: NewVariant,
     },
     /// Stop selling for now
     Pause { slug: String },
@@ -48,12 +60,16 @@ pub enum Action {
     Resume { slug: String },
     /// Stop selling for good
     Close { slug: String },
-    /// Rebuild a sale's ledger, keeping any order that only Redis knows
-    Recover { slug: String },
+    /// Give Postgres back what only Redis remembers, rebuild the ledger, and list what needs a person
+    Recover {
+        slug: String,
+        /// Where the stores contradict each other, keep Postgres's rows and reject the other orders
+        #[arg(long)]
+        reject_conflicts: bool,
+    },
     /// Create the sales of a CSV file, all or none; safe to repeat
     Import {
-        /// Columns: slug, title, price, currency, stock; optionally description, image_url,
-        /// list_price, per_buyer_limit, opens_at, closes_at, pay_within_seconds
+        #[arg(help = columns())]
         file: PathBuf,
         /// Check the file, and create nothing
         #[arg(long)]
@@ -67,12 +83,24 @@ pub enum Action {
     },
 }
 
+fn columns() -> String {
+    let names = |required| {
+        let fields = FIELDS.iter().filter(|field| field.required == required);
+        fields.map(|field| field.name_as_text()).collect::<Vec<_>>().join(", ")
+    };
+    format!("Columns: slug, stock, {}; optionally {}", names(true), names(false))
+}
+
 pub async fn run(client: Client, action: Action) -> Result<()> {
     let post = |path: &[&str]| client.request(Method::POST, path);
     let sale: Sale = match action {
-        Action::Create { slug, stock, fields } => {
+        Action::Create { slug, stock, variants, fields } => {
             let mut draft = fields.into_json(None)?;
-            (draft["slug"], draft["stock"]) = (slug.into(), stock.into());
+            draft.insert("slug".into(), slug.into());
+            match stock {
+                Some(stock) => draft.insert("stock".into(), stock.into()),
+                None => draft.insert("variants".into(), json!(variants)),
+            };
             client.send(post(&["sales"]).json(&draft)).await?
         }
         Action::Edit { slug, fields } => {
@@ -85,18 +113,24 @@ pub async fn run(client: Client, action: Action) -> Result<()> {
                 )
                 .await?
         }
-        Action::Restock { slug, units, key } => {
+        Action::Restock { slug, units, variant, key } => {
             let key = key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
             let request = post(&["sales", &slug, "restock"]).header(IdempotencyKey::HEADER, &key);
-            let restocked = client.send(request.json(&json!({ "units": units }))).await;
+            let restocked =
+                client.send(request.json(&json!({ "units": units, "variant": variant }))).await;
             restocked.map_err(|error| {
                 anyhow::anyhow!("{error:#}\nTo repeat this restock safely, add --key {key}")
             })?
         }
+        Action::AddVariant { slug, variant } => {
+            client.send(post(&["sales", &slug, "variants"]).json(&variant)).await?
+        }
         Action::Pause { slug } => client.send(post(&["sales", &slug, "pause"])).await?,
         Action::Resume { slug } => client.send(post(&["sales", &slug, "resume"])).await?,
         Action::Close { slug } => client.send(post(&["sales", &slug, "close"])).await?,
-        Action::Recover { slug } => client.send(post(&["sales", &slug, "recover"])).await?,
+        Action::Recover { slug, reject_conflicts } => {
+            return super::recover::run(&client, &slug, reject_conflicts).await;
+        }
         Action::Show { slug } => return show_one(&client, &slug).await,
         Action::List => {
             let sales: Vec<Sale> = client.all(&["sales"]).await?;

@@ -1,91 +1,116 @@
+//! The flags that `sale create` and `sale edit` both take: one for each of a sale's fields.
+
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
-use clap::Args;
-use domain::{DateTime, Sale, money};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use domain::{DateTime, FIELDS, Field, FieldKind, JsonObject, Sale, money};
 use serde_json::{Value, json};
 
-/// What `sale create` and `sale edit` both take.
-#[derive(Args)]
-pub struct Fields {
-    #[arg(long)]
-    title: Option<String>,
-    #[arg(long)]
-    description: Option<String>,
-    /// `none` clears it
-    #[arg(long)]
-    image_url: Option<String>,
-    /// Such as 19.99
-    #[arg(long)]
-    price: Option<String>,
-    /// Shown struck through; `none` clears it
-    #[arg(long)]
-    list_price: Option<String>,
-    /// An ISO 4217 code, such as USD
-    #[arg(long)]
-    currency: Option<String>,
-    /// Units that one buyer may hold [new sales: 1]
-    #[arg(long)]
-    per_buyer_limit: Option<i64>,
-    /// Such as 2027-03-01T09:00:00+01:00, or +90s, +5m or +2h from now [new sales: now]
-    #[arg(long)]
-    opens_at: Option<String>,
-    /// Like --opens-at; `none` clears it
-    #[arg(long)]
-    closes_at: Option<String>,
-    /// How long an unpaid order holds its units [new sales: 900]
-    #[arg(long)]
-    pay_within_seconds: Option<i64>,
+/// The text of each flag that was given, by its field's name.
+pub struct FieldFlags(HashMap<&'static str, String>);
+
+fn flag_name(field: &Field) -> String {
+    field.name_as_text().replace('_', "-")
 }
 
-impl Fields {
-    /// Only the fields that were given. `sale` is the one being edited.
-    pub fn into_json(self, sale: Option<&Sale>) -> Result<Value> {
-        ensure!(
-            sale.is_some()
-                || self.title.is_some() && self.price.is_some() && self.currency.is_some(),
-            "a new sale needs --title, --price and --currency"
-        );
-        ensure!(
-            self.currency.is_none() || self.price.is_some(),
-            "a new currency needs its --price"
-        );
-        let currency = self.currency.map(|code| code.to_uppercase());
-        let code = currency.as_deref().or(sale.map(|sale| &*sale.currency)).unwrap_or_default();
-        let amount = |text: &str| {
-            money::to_minor(text, code).map(Value::from).map_err(|reason| anyhow!(reason))
-        };
-        let fields = [
-            ("title", self.title.map(Value::from)),
-            ("description", self.description.map(Value::from)),
-            ("image_url", clearable(self.image_url, |url| Ok(url.into()))?),
-            ("price_minor", self.price.as_deref().map(amount).transpose().context("--price")?),
-            ("list_price_minor", clearable(self.list_price, amount).context("--list-price")?),
-            ("currency", currency.as_deref().map(Value::from)),
-            ("per_buyer_limit", self.per_buyer_limit.map(Value::from)),
-            ("opens_at", self.opens_at.as_deref().map(time).transpose().context("--opens-at")?),
-            ("closes_at", clearable(self.closes_at, time).context("--closes-at")?),
-            ("pay_within_seconds", self.pay_within_seconds.map(Value::from)),
-        ];
-        Ok(Value::Object(
-            fields
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.to_owned(), value?)))
-                .collect(),
-        ))
+fn flag(field: &'static Field) -> Arg {
+    let (value, example) = match field.kind {
+        FieldKind::Text | FieldKind::Currency => ("TEXT", ""),
+        FieldKind::Count => ("NUMBER", ""),
+        FieldKind::Price => ("AMOUNT", " Such as 19.99."),
+        FieldKind::Time => {
+            ("TIME", " Such as 2027-03-01T09:00:00+01:00, or +90s, +5m or +2h from now.")
+        }
+    };
+    let clearing = if field.clearable { " `none` clears it." } else { "" };
+    let help = format!("{}{example}{clearing}", field.help);
+    Arg::new(&*field.name).long(flag_name(field)).value_name(value).help(help)
+}
+
+impl Args for FieldFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(FIELDS.iter().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
     }
 }
 
-fn clearable(text: Option<String>, read: impl Fn(&str) -> Result<Value>) -> Result<Option<Value>> {
-    text.map(|text| if text == "none" { Ok(Value::Null) } else { read(&text) }).transpose()
+impl FromArgMatches for FieldFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |field: &'static Field| {
+            Some((&*field.name, matches.get_one::<String>(&field.name)?.clone()))
+        };
+        Ok(Self(FIELDS.iter().filter_map(given).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| self.0.extend(given.0))
+    }
 }
 
-fn time(text: &str) -> Result<Value> {
-    let time: Option<DateTime> = match text.strip_prefix('+') {
+impl FieldFlags {
+    /// Only the fields that were given. `sale` is the one being edited.
+    pub fn into_json(self, sale: Option<&Sale>) -> Result<JsonObject> {
+        let missing =
+            FIELDS.iter().filter(|field| field.required && !self.0.contains_key(&*field.name));
+        let missing: Vec<_> = missing.map(|field| format!("--{}", flag_name(field))).collect();
+        ensure!(sale.is_some() || missing.is_empty(), "a new sale needs {}", missing.join(", "));
+        let currency = self.0.get("currency").map(|code| code.to_uppercase());
+        ensure!(
+            currency.is_none() || self.0.contains_key("price_minor"),
+            "a new currency needs its --price"
+        );
+        let currency =
+            currency.or(sale.map(|sale| sale.fields.currency.clone())).unwrap_or_default();
+
+        let given = FIELDS.iter().filter_map(|field| Some((field, self.0.get(&*field.name)?)));
+        let read_flag = |(field, text): (&Field, &String)| {
+            let value =
+                read(field, text, &currency).with_context(|| format!("--{}", flag_name(field)))?;
+            Ok((field.name.clone(), value))
+        };
+        given.map(read_flag).collect()
+    }
+}
+
+fn read(field: &Field, text: &str, currency: &str) -> Result<Value> {
+    Ok(match field.kind {
+        _ if field.clearable && text == "none" => Value::Null,
+        FieldKind::Text => text.into(),
+        FieldKind::Currency => currency.into(),
+        FieldKind::Count => text.parse::<i64>().context("it takes a whole number")?.into(),
+        FieldKind::Price => {
+            money::to_minor(text, currency).map_err(|reason| anyhow!(reason))?.into()
+        }
+        FieldKind::Time => json!(time(text)?),
+    })
+}
+
+fn time(text: &str) -> Result<DateTime> {
+    let time = match text.strip_prefix('+') {
         Some(delay) => Utc::now()
             .checked_add_signed(chrono::TimeDelta::from_std(humantime::parse_duration(delay)?)?),
         None => text.parse().ok(),
     };
-    Ok(json!(time.with_context(|| format!(
-        "{text:?} is not a time with its zone, such as 2027-03-01T09:00:00+01:00"
-    ))?))
+    time.with_context(|| {
+        format!("{text:?} is not a time with its zone, such as 2027-03-01T09:00:00+01:00")
+    })
+}
+
+/// `42=30`, or with a label `42=30:EU 42`.
+pub fn variant(text: &str) -> Result<domain::NewVariant> {
+    let after_each_sign = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let read = |(id, rest): (&str, &str)| {
+        let (stock, label) =
+            rest.split_once(':').map_or((rest, None), |(stock, label)| (stock, Some(label.into())));
+        Some(domain::NewVariant { id: id.into(), label, stock: stock.parse().ok()? })
+    };
+    after_each_sign
+        .filter_map(read)
+        .next()
+        .context("expected ID=STOCK or ID=STOCK:LABEL, such as 42=30")
 }

@@ -3,48 +3,48 @@
 use admin::Imported;
 use anyhow::Result;
 use chrono::Utc;
-use domain::{DateTime, Sale, money};
+use domain::{DateTime, FIELDS, FieldKind, Sale, money};
 use operations::Audit;
+
+use serde_json::Value;
 
 use super::table;
 
-pub fn details(sale: &Sale, books: Result<Audit>) -> String {
-    let rows = [
-        ("State", state(sale).into()),
-        ("Price", price(sale.price_minor, &sale.currency)),
-        (
-            "List price",
-            sale.list_price_minor.map_or("-".into(), |minor| price(minor, &sale.currency)),
-        ),
-        (
-            "Stock",
-            books.map_or_else(
-                |error| format!("{} ({error})", sale.stock),
-                |books| super::audit::equation(&books),
-            ),
-        ),
-        ("Limit per buyer", sale.per_buyer_limit.to_string()),
-        ("Opens", time(Some(sale.opens_at))),
-        ("Closes", time(sale.closes_at)),
-        ("Time to pay", format!("{} s", sale.pay_within_seconds)),
-        ("Image", sale.image_url.clone().unwrap_or("-".into())),
-        ("Description", sale.description.clone()),
-    ];
-    table([sale.slug.as_str(), &sale.title], rows.map(|(name, value)| [name.into(), value]))
+pub fn details(sale: &Sale, audit: Result<Audit>) -> String {
+    let stock = match &audit {
+        Ok(audit) => super::audit::equation(&audit.units),
+        Err(error) => format!("{} ({error})", sale.stock),
+    };
+    let mut rows = vec![["state".into(), state(sale)], ["stock".into(), stock]];
+    for variant in audit.iter().flat_map(|audit| &audit.variants) {
+        rows.push([format!("  {}", variant.id), super::audit::equation(&variant.units)]);
+    }
+    let values = sale.fields.to_json();
+    for field in FIELDS.iter().filter(|field| field.name != "title") {
+        let text = match (field.kind, &values[&field.name]) {
+            (_, Value::Null) => "-".into(),
+            (FieldKind::Price, minor) => price(minor.as_i64().unwrap_or(0), &sale.fields.currency),
+            (FieldKind::Time, Value::String(text)) => time(text.parse().ok()),
+            (_, Value::String(text)) => text.clone(),
+            (_, other) => other.to_string(),
+        };
+        rows.push([field.name_as_text().replace('_', " "), text]);
+    }
+    table([sale.slug.as_str(), &sale.fields.title], rows)
 }
 
 pub fn summary(sales: &[Sale]) -> String {
     let row = |sale: &Sale| {
         let (slug, title, stock) =
-            (sale.slug.to_string(), sale.title.clone(), sale.stock.to_string());
+            (sale.slug.to_string(), sale.fields.title.clone(), sale.stock.to_string());
         [
             slug,
             title,
-            state(sale).into(),
-            price(sale.price_minor, &sale.currency),
+            state(sale),
+            price(sale.fields.price_minor, &sale.fields.currency),
             stock,
-            time(Some(sale.opens_at)),
-            time(sale.closes_at),
+            time(Some(sale.fields.opens_at)),
+            time(sale.fields.closes_at),
         ]
     };
     table(["SLUG", "TITLE", "STATE", "PRICE", "STOCK", "OPENS", "CLOSES"], sales.iter().map(row))
@@ -57,27 +57,25 @@ pub fn report(Imported { dry_run, created, unchanged }: &Imported) -> String {
     }
     let rows = created.iter().map(|sale| {
         let (slug, title, stock) =
-            (sale.slug.to_string(), sale.title.clone(), sale.stock.to_string());
+            (sale.slug.to_string(), sale.fields.title.clone(), sale.total_stock().to_string());
         [
             slug,
             title,
-            price(sale.price_minor, &sale.currency),
+            price(sale.fields.price_minor, &sale.fields.currency),
             stock,
-            time(sale.opens_at),
-            time(sale.closes_at),
+            time(Some(sale.fields.opens_at)),
+            time(sale.fields.closes_at),
         ]
     });
     let rows = table(["SLUG", "TITLE", "PRICE", "STOCK", "OPENS", "CLOSES"], rows);
     format!("{rows}\nWould create: {}. Already there: {unchanged}.", created.len())
 }
 
-fn state(sale: &Sale) -> &'static str {
-    match sale {
-        _ if sale.archived => "archived",
-        _ if sale.has_ended(Utc::now()) => "ended",
-        _ if sale.paused => "paused",
-        _ if sale.opens_at > Utc::now() => "scheduled",
-        _ => "open",
+fn state(sale: &Sale) -> String {
+    if sale.archived {
+        "archived".into()
+    } else {
+        sale.state_ignoring_stock(Utc::now()).to_string()
     }
 }
 

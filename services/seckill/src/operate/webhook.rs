@@ -16,13 +16,18 @@ pub enum Action {
     Remove { id: String },
     /// List the events whose last attempt failed
     Failures { id: String },
-    /// Send the failed events again, now
+    /// Send the failed events again, now, and enable a disabled webhook
     Replay { id: String },
+    /// Make a new secret; the old one signs too for a day
+    Rotate { id: String },
 }
 
 pub async fn run(client: Client, action: Action) -> Result<()> {
     let webhooks = |all: &[Value]| {
-        table(["ID", "URL", "SECRET"], all.iter().map(|one| cells(one, ["/id", "/url", "/secret"])))
+        table(
+            ["ID", "URL", "DISABLED", "SECRET"],
+            all.iter().map(|one| cells(one, ["/id", "/url", "/disabled", "/secret"])),
+        )
     };
     match action {
         Action::Add { url } => {
@@ -30,6 +35,10 @@ pub async fn run(client: Client, action: Action) -> Result<()> {
                 .send(client.request(Method::POST, &["webhooks"]).json(&json!({ "url": url })))
                 .await?;
             show(&client, &added, || webhooks(std::slice::from_ref(&added)))
+        }
+        Action::Rotate { id } => {
+            let rotated: Value = client.call(Method::POST, &["webhooks", &id, "rotate"]).await?;
+            show(&client, &rotated, || webhooks(std::slice::from_ref(&rotated)))
         }
         Action::List => {
             let all = client.all(&["webhooks"]).await?;

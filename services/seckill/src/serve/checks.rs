@@ -19,7 +19,9 @@ pub async fn redis(url: RedisUrl, policy: Policy) -> Result<Redis> {
         .when(redis_client::Error::may_pass)
         .notify(say_once("Redis"));
     match checked.await {
-        Err(redis_client::Error::Unsafe(risk)) => bail!("{risk}\n{WAY_OUT}"),
+        Err(redis_client::Error::Unsafe(risk)) => bail!(
+            "{risk}\nOr leave SECKILL_DURABILITY unset: buyers then wait for Postgres, and nothing is lost."
+        ),
         checked => checked.map_err(|error| anyhow!("can't use Redis at {url}: {error}"))?,
     }
     for node in redis.primaries() {
@@ -52,7 +54,7 @@ pub async fn postgres(store: &Database, durability: Durability) -> Result<()> {
     );
     ensure!(
         settings.fsync || durability == Durability::None,
-        "Postgres can lose a committed order. Put this in postgresql.conf:\n  fsync = on\n{WAY_OUT}"
+        "Postgres can lose a committed order. Set fsync = on in postgresql.conf, reload it, and run sync on its machine.\n{WAY_OUT}"
     );
     Ok(())
 }

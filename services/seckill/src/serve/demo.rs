@@ -3,9 +3,9 @@ use domain::Code;
 use operations::Stores;
 use serde_json::json;
 
-/// Does nothing when the sale is there from an earlier start.
-pub async fn create_sale(stores: &Stores) -> Result<()> {
-    let sale = json!({
+/// Does nothing when a sale is there from an earlier start.
+pub async fn create_sales(stores: &Stores) -> Result<()> {
+    let plain = json!({
         "slug": "demo",
         "title": "The Mystery Box, first edition",
         "description": "One thousand numbered boxes, and no two alike inside. When they are gone, they are gone.",
@@ -14,8 +14,21 @@ pub async fn create_sale(stores: &Stores) -> Result<()> {
         "currency": "USD",
         "stock": 1000,
     });
-    match stores.create(&[serde_json::from_value(sale)?]).await {
-        Err(error) if error.code != Code::SlugTaken => Err(error.into()),
-        _ => Ok(()),
+    let sizes =
+        [(38, 2), (39, 5), (40, 20), (41, 30), (42, 30), (43, 30), (44, 20), (45, 5), (46, 0)];
+    let with_sizes = json!({
+        "slug": "demo-sizes",
+        "title": "Runner One, in nine sizes",
+        "description": "One pair for each buyer, whichever size they choose.",
+        "price_minor": 12900,
+        "currency": "USD",
+        "variants": sizes.map(|(size, stock)| json!({ "id": size.to_string(), "label": format!("EU {size}"), "stock": stock })),
+    });
+    for sale in [plain, with_sizes] {
+        match stores.create(&[serde_json::from_value(sale)?]).await {
+            Err(error) if error.code != Code::SlugTaken => return Err(error.into()),
+            _ => {}
+        }
     }
+    Ok(())
 }

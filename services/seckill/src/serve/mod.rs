@@ -3,6 +3,7 @@
 mod checks;
 mod demo;
 mod roles;
+mod signals;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -13,17 +14,18 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 use url::Url;
 use web::ConnectionLimits;
 
 use crate::settings::{Settings, web_url};
 use crate::telemetry;
+pub use signals::Stop;
 
 const ADMIN_CONNECTIONS: u32 = 1_000;
-/// Descriptors that a crowd must leave for the stores and the admin listener.
-const SPARE_DESCRIPTORS: u64 = 256;
+/// What both listeners must leave for the stores and the webhooks, or half if there are few.
+const SPARE_DESCRIPTORS: u32 = 1_024;
+/// A balancer needs a few failed checks before it stops sending requests.
+const DRAIN_SECONDS: u64 = 5;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Role {
@@ -72,7 +74,9 @@ impl Listeners {
 pub async fn run(arguments: Arguments) -> Result<()> {
     let metrics = telemetry::start(arguments.settings.log.as_deref().unwrap_or("info"))?;
     let bind = || Listeners::bind(&arguments.settings, &arguments.roles);
-    serve(&arguments, metrics, bind, stop_signal()?, || Ok(())).await
+    let drain =
+        Duration::from_secs(arguments.settings.limits.drain_seconds.unwrap_or(DRAIN_SECONDS));
+    serve(&arguments, metrics, bind, Stop::on_signals(drain)?, || Ok(())).await
 }
 
 /// Calls `ready` once requests will be answered, and returns once the last one has been.
@@ -80,17 +84,21 @@ pub async fn serve(
     arguments: &Arguments,
     metrics: PrometheusHandle,
     listeners: impl FnOnce() -> Result<Listeners>,
-    stop: CancellationToken,
+    Stop { leaving, closing: stop }: Stop,
     ready: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let Some(started) =
-        stop.run_until_cancelled(roles::start(arguments, metrics)).await.transpose()?
+    let Some(started) = leaving
+        .run_until_cancelled(roles::start(arguments, metrics, leaving.clone()))
+        .await
+        .transpose()?
     else {
         return Ok(());
     };
     let (Listeners { public, admin }, limits) = (listeners()?, &arguments.settings.limits);
     let idle = Duration::from_secs(limits.idle_seconds);
-    let open = limits.max_connections.min(descriptors_for_buyers());
+    let descriptors = descriptors_for_listeners();
+    let admin_open = ADMIN_CONNECTIONS.min(descriptors / 8).max(1);
+    let open = limits.max_connections.min(descriptors - admin_open).max(1);
     let address = |listener: &TcpListener| listener.local_addr().ok().map(tracing::field::display);
     tracing::info!(
         public = public.as_ref().and_then(address),
@@ -101,15 +109,15 @@ pub async fn serve(
     let cores = if public.is_some() { web::runtime_per_core()? } else { Vec::new() };
     ready()?;
 
-    // The operator and the writer stay on this runtime, where no crowd is ahead of them.
-    let few = ConnectionLimits { open: ADMIN_CONNECTIONS, idle };
+    // The operator stays on this runtime, where no crowd is ahead.
+    let few = ConnectionLimits { listener: "admin", open: admin_open, idle };
     let admin =
         tokio::spawn(web::serve(admin, started.admin, few, vec![Handle::current()], stop.clone()));
     if let Some(public) = public {
         tokio::spawn(web::serve(
             public,
             started.public,
-            ConnectionLimits { open, idle },
+            ConnectionLimits { listener: "public", open, idle },
             cores,
             stop,
         ))
@@ -120,30 +128,15 @@ pub async fn serve(
     Ok(())
 }
 
-pub fn stop_signal() -> Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
-        tokio::spawn(async move {
-            signal.recv().await;
-            stop.cancel();
-        });
-    }
-    Ok(stop)
-}
-
 /// Raises the limit on open files as far as it goes: the usual 1,024 is no crowd.
-fn descriptors_for_buyers() -> u32 {
+fn descriptors_for_listeners() -> u32 {
     let limit = getrlimit(Resource::Nofile);
     // macOS reports no maximum, but refuses more than this.
     let _ = setrlimit(
         Resource::Nofile,
         Rlimit { current: limit.maximum.or(limit.current.max(Some(10_240))), ..limit },
     );
-    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    descriptors
-        .saturating_sub(SPARE_DESCRIPTORS)
-        .max(descriptors / 2)
-        .try_into()
-        .unwrap_or(u32::MAX)
+    let descriptors = getrlimit(Resource::Nofile).current.and_then(|most| most.try_into().ok());
+    let descriptors: u32 = descriptors.unwrap_or(u32::MAX);
+    descriptors - SPARE_DESCRIPTORS.min(descriptors / 2)
 }

@@ -12,6 +12,7 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use operations::{Catalog, Stores};
 use redis_client::{Policy, Redis, RedisUrl};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use web::Admission;
 
 use super::{Arguments, Role, checks, demo};
@@ -23,6 +24,9 @@ const PER_ADDRESS: NonZeroU32 = NonZeroU32::new(1_000).unwrap();
 /// A demo's crowd all comes from one machine.
 const PER_ADDRESS_IN_DEMO: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
 
+/// Every open page polls its status, while few of its visitors are buying.
+const PAGE_READS_PER_ORDER_REQUEST: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
 pub struct Started {
     pub public: Router,
     pub admin: Router,
@@ -30,7 +34,11 @@ pub struct Started {
     pub _tasks: JoinSet<()>,
 }
 
-pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<Started> {
+pub async fn start(
+    arguments: &Arguments,
+    metrics: PrometheusHandle,
+    leaving: CancellationToken,
+) -> Result<Started> {
     let Arguments { roles, demo_url, settings } = arguments;
     let (has, demo) = (|role| roles.contains(&role), demo_url.is_some());
     let ((url, policy), database) = (settings.stores.redis()?, settings.stores.database()?);
@@ -47,14 +55,15 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     let feed = stores("feed", 1);
     checks::postgres(&feed.database, policy.durability).await?;
     if demo && has(Role::Admin) {
-        demo::create_sale(&feed).await?;
+        demo::create_sales(&feed).await?;
     }
 
     let catalog = Arc::new(Catalog::default());
-    let health = health::routes(catalog.clone(), has(Role::Orders).then(|| redis.clone()));
+    let health = health::routes(catalog.clone(), has(Role::Orders).then(|| redis.clone()), leaving);
     let description =
         web::openapi::route("seckill", [order_api::openapi(), detail_page::openapi()]);
-    let mut public = health.clone().merge(description);
+    let mut public = health.clone();
+    let mut cacheable = description;
     let mut admin = health.merge(admin::metrics_router(&admin_settings));
     let mut subscribers: Vec<Arc<dyn SaleSubscriber>> = Vec::new();
     let mut tasks = JoinSet::new();
@@ -72,8 +81,12 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     if has(Role::Page) {
         let pages = pages(stores("page", detail_page::CONNECTIONS), url, settings, demo).await?;
         subscribers.extend(pages.subscribers());
-        public = public.merge(pages.router());
+        cacheable = cacheable.merge(pages.router());
     }
+    let page_reads = per_address(settings, demo).saturating_mul(PAGE_READS_PER_ORDER_REQUEST);
+    let admission = Admission::for_pages(page_reads, settings.limits.trusted_proxies.clone());
+    public =
+        public.merge(admission.guard(cacheable, "pages", settings.limits.max_connections as usize));
     if has(Role::Admin) {
         let crowd = demo_url
             .clone()
@@ -88,7 +101,15 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     }
     if has(Role::Writer) {
         let archive_after = Duration::from_secs(settings.archive_seconds.into());
-        tasks.spawn(order_writer::run(stores("writer", order_writer::CONNECTIONS), archive_after));
+        // A step is a chain of round trips, and is shortest when no reply has to wake a second thread.
+        let writer = order_writer::run(stores("writer", order_writer::CONNECTIONS), archive_after);
+        tasks.spawn_on(writer, &web::runtime_on_own_thread("writer".into())?);
+        // Apart, so that no receiver can keep an order waiting.
+        tasks.spawn(order_writer::send_webhooks(Database::new(
+            &database,
+            "webhooks",
+            order_writer::WEBHOOK_CONNECTIONS,
+        )));
     }
 
     // Last, so that a sale which the catalog has is known to the pages too.
@@ -97,10 +118,19 @@ pub async fn start(arguments: &Arguments, metrics: PrometheusHandle) -> Result<S
     while !catalog.is_loaded() {
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
+    tasks.spawn(operations::report_backlog(redis, catalog));
     Ok(Started {
         public: web::with_fallbacks(public),
         admin: web::with_fallbacks(admin),
         _tasks: tasks,
+    })
+}
+
+fn per_address(settings: &Settings, demo: bool) -> NonZeroU32 {
+    settings.limits.limit_per_address.unwrap_or(if demo {
+        PER_ADDRESS_IN_DEMO
+    } else {
+        PER_ADDRESS
     })
 }
 
@@ -112,8 +142,7 @@ fn order_routes(
     demo: bool,
 ) -> Router {
     let limits = &settings.limits;
-    let per_address =
-        limits.limit_per_address.unwrap_or(if demo { PER_ADDRESS_IN_DEMO } else { PER_ADDRESS });
+    let per_address = per_address(settings, demo);
     let settings = order_api::Settings {
         tokens,
         per_buyer: limits.limit_per_buyer,

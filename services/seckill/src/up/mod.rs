@@ -6,6 +6,7 @@ mod stores;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum};
@@ -33,7 +34,8 @@ pub struct Arguments {
 
 pub async fn run(Arguments { data_dir, topology, mut settings }: Arguments) -> Result<()> {
     let metrics = telemetry::start(settings.log.as_deref().unwrap_or("warn"))?;
-    let stop = serve::stop_signal()?;
+    let stop =
+        serve::Stop::on_signals(Duration::from_secs(settings.limits.drain_seconds.unwrap_or(0)))?;
     let folder = std::path::absolute(data_dir.map_or_else(running::home, Ok)?)?;
     local_servers::private_folder(&folder)?;
     let lock = File::create(folder.join("up.lock"))
@@ -67,7 +69,7 @@ pub async fn run(Arguments { data_dir, topology, mut settings }: Arguments) -> R
     let greet = || {
         crate::operate::say(format!(
             "seckill is up. Ctrl-C stops it, and its data stays in {}\n\n  \
-            Shop     {shop}/sales/demo\n  Console  {admin}/{}\n\nBuy a unit:\n\n  \
+            Shop     {shop}/sales/demo\n           {shop}/sales/demo-sizes\n  Console  {admin}/{}\n\nBuy a unit:\n\n  \
             curl {shop}/api/sales/demo/orders -H 'Authorization: Bearer {buyer}' \
             -H 'Idempotency-Key: 1' -H 'Content-Type: application/json' -d '{{\"quantity\": 1}}'\n",
             folder.display(),

@@ -263,3 +263,65 @@ async fn the_console_lists_sales_past_the_first_page() {
     assert_eq!(browser.text("#sale option:last-child").await, "s");
     browser.close().await;
 }
+
+#[tokio::test]
+async fn a_size_is_chosen_before_the_opening_and_one_that_sells_out_offers_the_rest() {
+    let sizes = [(40, 0), (41, 1), (42, 5), (43, 5), (44, 2)].map(|(size, stock)| json!({ "id": size.to_string(), "label": format!("EU {size}"), "stock": stock }));
+    let sale = json!({ "title": "Runner One", "variants": sizes, "opens_at": in_seconds(3600) });
+    let (stack, api) = shop(0, sale, &[DEMO]).await;
+    let browser = Browser::open(&stack).await;
+    let choose = async |size: &str| {
+        let input = browser.page.find(Locator::Css(&format!("#variants [value='{size}']"))).await;
+        input.unwrap().click().await.unwrap();
+    };
+    browser.device(390, 844, "light").await;
+    browser.page.goto(&format!("{}/sales/s", api.url)).await.unwrap();
+    browser.sees("#variants .gone", "EU 40").await;
+    choose("41").await;
+    browser.page.refresh().await.unwrap();
+    browser.sees("#variants :checked + span", "EU 41").await;
+
+    api.edit("s", json!({ "opens_at": in_seconds(-1) })).await.is(200);
+    browser.sees("#buy", "Buy now").await;
+    api.order_variant("s", "quicker", Some("41"), 1, "k").await.is(202);
+    browser.sees("#message", "EU 41 has sold out. Still available: EU 42, EU 43, EU 44.").await;
+    browser.photograph("sizes-phone").await;
+    api.admin_post("sales/s/variants", json!({ "id": "45", "label": "<b>45</b>", "stock": 1 }))
+        .await
+        .is(201);
+    browser.sees("#message", "EU 44, <b>45</b>.").await;
+    choose("42").await;
+    browser.press("#buy").await;
+    browser.sees("#orders", "EU 42 · Quantity 1").await;
+    browser.device(1280, 800, "dark").await;
+    browser.photograph("sizes").await;
+    assert_eq!(stack.written("s", 2).await[0].variant.as_deref(), Some("42"));
+    browser.close().await;
+}
+
+#[tokio::test]
+async fn the_console_creates_and_restocks_sizes_and_says_when_no_writer_runs() {
+    let stack = crate::stack().await;
+    let (api, browser) = tokio::join!(stack.serve(&[crate::NO_WRITER]), Browser::open(&stack));
+    browser.device(1440, 900, "light").await;
+    browser.page.goto(&format!("{}/#token={ADMIN_TOKEN}", api.admin_url)).await.unwrap();
+    browser.sees("#verdict", "No sale yet").await;
+    browser.press("#new").await;
+    for (name, text) in [("slug", "s"), ("title", "Shoes"), ("variants", "41=20, 42=30\u{e007}")] {
+        browser
+            .page
+            .find(Locator::Css(&format!("[name={name}]")))
+            .await
+            .unwrap()
+            .send_keys(text)
+            .await
+            .unwrap();
+    }
+    browser.sees("#variants tbody td", "41").await;
+    browser.press("#restock button").await;
+    browser.sees("#variants", "120").await;
+    api.order_variant("s", "a", Some("42"), 1, "k").await.is(202);
+    browser.sees("#trouble", "Check that a writer").await;
+    browser.photograph("console-sizes").await;
+    browser.close().await;
+}

@@ -1,7 +1,7 @@
 use harness::Ran;
 use serde_json::Value;
 
-use crate::{DEFAULTS, binary, shop};
+use crate::{DEFAULTS, NO_WRITER, WRITER, binary, shop};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -51,15 +51,18 @@ async fn an_operator_runs_a_sale_and_exports_it() {
 }
 
 #[tokio::test]
-async fn the_audit_names_what_differs_and_recover_repairs_it() {
-    let (stack, api) = shop(5, DEFAULTS, &[]).await;
+async fn the_audit_names_what_differs_and_a_writer_repairs_it() {
+    let (stack, api) = shop(5, DEFAULTS, &[NO_WRITER]).await;
+    let mut writer = stack.serve(&[WRITER]).await;
     api.buy("s", "a").await.is(202);
     stack.written("s", 1).await;
     api.run(&["audit"]).await.ok();
-    stack.ask_redis(&["HINCRBY", &stack.key("s", "state").await, "held", "2"]).await;
+    writer.daemon.kill();
+    stack.ask_redis(&["HINCRBY", &stack.key("s", "state").await, "held:0", "2"]).await;
     api.run(&["audit", "s"]).await.fails_with("units taken: 3 by the ledger, but 1");
-    api.run(&["sale", "recover", "s"]).await.ok();
+    writer.start().await;
     api.reaches("s", "open", 4).await;
+    assert!(api.run(&["sale", "recover", "s"]).await.ok().contains("Nothing is left to you"));
     api.run(&["audit"]).await.ok();
     stack.execute("DELETE FROM seckill.orders").await;
     api.run(&["audit"]).await.fails_with("unpaid units: 0 by the order rows, but 1");

@@ -145,3 +145,52 @@ async fn sigterm_answers_the_requests_under_way() {
     api.start().await;
     assert_eq!(stack.written("s", 20).await.len(), 20);
 }
+
+#[tokio::test]
+async fn at_the_limit_the_longest_idle_connections_make_room_for_a_buyer() {
+    let (_stack, api) = shop(1, DEFAULTS, &[("MAX_CONNECTIONS", "100")]).await;
+    let poll = "GET /api/sales/s/status HTTP/1.1\r\n\r\n";
+    let mut visitors = Vec::new();
+    for n in 0..100 {
+        visitors.push(send(&api, poll).await);
+        assert!(visitors[n].read(&mut [0; 4096]).await.unwrap() > 0);
+        pause(if n == 0 { 300 } else { 0 }).await;
+    }
+    api.buy("s", "a").await.is(202);
+    let mut newest = visitors.pop().unwrap();
+    newest.write_all(poll.as_bytes()).await.unwrap();
+    assert!(newest.read(&mut [0; 4096]).await.unwrap() > 0);
+    until_closed(visitors.remove(0)).await;
+    assert!(api.metric("connections_evicted_total").await >= 1.0);
+    assert!(api.daemon.log().contains("at their limit"));
+}
+
+#[tokio::test]
+async fn idle_connections_to_both_listeners_leave_descriptors_for_the_stores() {
+    let (mut stack, api) = shop(5, DEFAULTS, &[]).await;
+    drop(api);
+    let few_files = ["sh", "-c", "ulimit -n 300; exec \"$@\"", "sh"].map(String::from).into();
+    let mut api =
+        stack.instance_on(&local_servers::Host { through: few_files, ..Default::default() }, &[]);
+    api.start().await;
+    let connect = async |n: usize| {
+        TcpStream::connect([&api.url, &api.admin_url][n % 2].trim_start_matches("http://"))
+            .await
+            .unwrap()
+    };
+    let _idle = crowd(500, 50, connect).await;
+    stack.server().daemon.kill();
+    stack.server().restart().await.unwrap();
+    api.buy_until_answered("s", "a").await.is(202);
+    stack.written("s", 1).await;
+    assert!(!api.daemon.log().contains("Too many open files"));
+}
+
+#[tokio::test]
+async fn after_sigterm_readiness_fails_while_requests_are_still_served() {
+    let (_stack, mut api) = shop(5, DEFAULTS, &[("DRAIN_SECONDS", "")]).await;
+    api.daemon.signal(Signal::TERM);
+    eventually("readiness to fail", async || api.get("/readyz").await.status == 503).await;
+    api.buy("s", "a").await.is(202);
+    assert!(api.daemon.stop(Signal::CONT).unwrap().success());
+}

@@ -57,3 +57,39 @@ async fn only_allowed_origins_may_call_and_plain_serve_has_no_demo() {
     api.admin_post("sales/s/crowd", json!({})).await.is(404);
     assert!(!api.get("/sales/s").await.is(200).text.contains("demo"));
 }
+
+#[tokio::test]
+async fn another_claim_may_name_the_audience() {
+    let settings = [("JWT_AUDIENCE", "drops"), ("JWT_AUDIENCE_CLAIM", "azp")];
+    let (_stack, api) = shop(5, DEFAULTS, &settings).await;
+    for (claim, audience, status) in
+        [("azp", "drops", 202), ("azp", "other", 401), ("aud", "drops", 401)]
+    {
+        let claims =
+            json!({ "sub": "a", "exp": crate::in_seconds(60).timestamp(), claim: audience });
+        Answer::to(api.purchase("s", &harness::sign(&claims, harness::JWT_SECRET), 1, "k"))
+            .await
+            .is(status);
+    }
+}
+
+#[tokio::test]
+async fn tokens_with_unknown_keys_take_no_buyers_place() {
+    let (known, stranger) =
+        (Signer::new("1", Algorithm::ES256), Signer::new("2", Algorithm::ES256));
+    let provider = Provider::start(json!([known.public()])).await;
+    let (_stack, api) =
+        shop(100, DEFAULTS, &[&provider.settings()[..], &[("MAX_IN_FLIGHT", "20")]].concat()).await;
+    let buy = async |token: &str| Answer::to(api.purchase("s", token, 1, "k")).await;
+    let forged = stranger.sign("a", "idp", "drops");
+    // One after another, but none waits for the answer to the one before.
+    let flood = harness::crowd(100, 100, async |n| {
+        harness::pause(n as u64 * 20).await;
+        buy(&forged).await
+    });
+    let buyers = harness::crowd(40, 1, async |n| {
+        harness::pause(50).await;
+        buy(&known.sign(&format!("b{n}"), "idp", "drops")).await.is(202)
+    });
+    assert!(tokio::join!(flood, buyers).0.iter().all(|answer| matches!(answer.status, 401 | 503)));
+}

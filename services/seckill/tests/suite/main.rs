@@ -1,28 +1,37 @@
 //! Every test here runs on a real Redis and a real Postgres of its own, and most on the real binary.
 
+mod background;
 mod batches;
 mod browser;
 mod buying;
 mod chaos;
 mod command_line;
+mod durability;
 mod faults;
+mod input;
 mod limits;
 mod login;
 mod model;
+mod monitoring;
 mod orders;
 mod pages;
+mod postgres;
 mod recovery;
+mod restore;
 mod safety;
 mod sales;
 mod shop;
 mod topologies;
 mod up;
+mod upgrade;
+mod variants;
+mod webhooks;
 
 use std::path::PathBuf;
 
 use harness::{Instance, Stack};
 use local_servers::{Host, Topology};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const DEFAULTS: Value = Value::Null;
 const NO_WRITER: (&str, &str) = ("ROLE", "page,orders,admin");
@@ -46,6 +55,12 @@ async fn shop(stock: i64, fields: Value, settings: &[(&str, &str)]) -> (Stack, I
     let instance = stack.serve(settings).await;
     instance.create("s", stock, fields).await;
     (stack, instance)
+}
+
+/// A sale's variants, whose IDs are their positions.
+fn sizes(stocks: &[i64]) -> Value {
+    let variant = |(position, stock): (usize, _)| json!({ "id": position.to_string(), "label": format!("Size {position}"), "stock": stock });
+    json!({ "variants": stocks.iter().enumerate().map(variant).collect::<Vec<_>>() })
 }
 
 fn in_seconds(seconds: i64) -> domain::DateTime {

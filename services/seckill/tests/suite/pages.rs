@@ -99,12 +99,15 @@ async fn edits_reach_every_instance_even_by_sql_or_unannounced() {
     );
     shared
         .put(&domain::Sale {
-            title: "From a slow reader".into(),
+            fields: domain::SaleFields {
+                title: "From a slow reader".into(),
+                ..current.fields.clone()
+            },
             version: current.version - 1,
             ..current
         })
         .await;
-    assert_eq!(shared.get("s").await.unwrap().title, "In silence");
+    assert_eq!(shared.get("s").await.unwrap().fields.title, "In silence");
 }
 
 #[tokio::test]

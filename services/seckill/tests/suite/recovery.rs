@@ -1,7 +1,7 @@
-//! A store that has forgotten something.
+//! A Redis that has forgotten something.
 
-use harness::{Row, crowd, eventually};
-use ledger::Link;
+use harness::{Row, Stack, crowd, eventually, until_answered};
+use ledger::{BuyerRecord, Change, Head, Link, Loaded};
 use serde_json::json;
 
 use crate::{DEFAULTS, NO_WRITER, WRITER, shop};
@@ -53,9 +53,9 @@ async fn a_rolled_back_redis_oversells_neither_the_stock_nor_a_limit() {
         [&second_of_a]
     );
     let told = format!(
-        "SELECT count(*) FROM seckill.deliveries WHERE event = 'order.rejected' AND data ->> 'id' = '{second_of_a}'"
+        "SELECT count(*) FROM seckill.deliveries WHERE event_type = 'order.rejected' AND data ->> 'id' = '{second_of_a}'"
     );
-    assert_eq!(stack.number(&told).await, 1);
+    eventually("its event", async || stack.number(&told).await == 1).await;
     api.reaches("s", "all_held", 0).await;
 
     writer.daemon.kill();
@@ -101,13 +101,7 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
     let (stack, api) = shop(50_000, DEFAULTS, &[NO_WRITER]).await;
     let (sale, stores) = (stack.sale_id("s").await, stack.stores().await);
     let ledger = stores.ledger(sale);
-    let key = domain::IdempotencyKey::parse("first").unwrap();
-    let purchase = |n| {
-        domain::Purchase::new(sale, domain::Buyer::new(format!("b{n}")).unwrap(), key, 1).unwrap()
-    };
-    for batch in (0..45_000).map(purchase).collect::<Vec<_>>().chunks(500) {
-        ledger.reserve(batch, 50_000).await.unwrap();
-    }
+    stack.fill("s", 0..45_000, 500).await;
     let mut first = stack.serve(&[WRITER]).await;
     eventually("the queue to drain", async || ledger.state().await.unwrap().backlog() == 0).await;
     stack.ask_redis(&["FLUSHALL"]).await;
@@ -121,64 +115,124 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
 
     let _both = tokio::join!(stack.serve(&[WRITER]), stack.serve(&[WRITER]));
     api.buy_until_answered("s", "new").await.is(202);
-    let terms = stores.database.connection().await.unwrap().standing(sale).await.unwrap().terms;
+    let terms = stores.database.connection().await.unwrap().totals(sale, None).await.unwrap().terms;
     ledger.freeze(dead_epoch).await.unwrap();
     assert!(
-        !ledger.begin(dead_epoch, None, Link(1)).await.unwrap()
-            && !ledger.open(dead_epoch, 45_001, 0, &terms).await.unwrap()
+        !ledger.begin(dead_epoch, &Head::default(), Link(1)).await.unwrap()
+            && !ledger
+                .open(dead_epoch, &Loaded { buyers: 45_001, held: vec![0] }, &terms, Change::FIRST)
+                .await
+                .unwrap()
     );
-    let forgetful = ledger::Account { buyer: purchase(44_999).buyer, held: 0, orders: Vec::new() };
+    let buyer = stack
+        .catalog_entry("s")
+        .await
+        .buyer_key
+        .hash(&domain::Buyer::new("b44999".into()).unwrap());
+    let forgetful = BuyerRecord { buyer, orders: Vec::new() };
     assert!(!ledger.load(dead_epoch, &[forgetful]).await.unwrap());
     api.order("s", "b44999", 1, "other").await.refused(409, "limit_reached");
     assert_eq!(api.books("s").await[0], 4_999);
 }
 
 #[tokio::test]
-async fn a_restored_postgres_stops_the_sale_until_the_operator_recovers_it() {
-    let (mut stack, api) = shop(5, DEFAULTS, &[]).await;
-    let (data, backup) =
-        (stack.postgres.data.clone(), stack.postgres.data.with_extension("backup"));
-    api.buy("s", "a").await.is(202);
-    stack.written("s", 1).await;
-    stack.postgres.crash();
-    assert!(
-        std::process::Command::new("cp")
-            .arg("-a")
-            .args([&data, &backup])
-            .status()
-            .unwrap()
-            .success()
-    );
-    stack.postgres.restart().await.unwrap();
-    let given_back = api.buy_until_answered("s", "b").await.id();
-    eventually("the cancel", async || api.cancel("s", "b", &given_back).await.status == 200).await;
-    let forgotten = api.order("s", "b", 1, "second").await.id();
-    eventually("the order to be written", async || {
-        api.admin_get(&format!("sales/s/orders/{forgotten}")).await.status == 200
-    })
-    .await;
-    let ledger = stack.stores().await.ledger(stack.sale_id("s").await);
-    eventually("the stream to be trimmed", async || ledger.state().await.unwrap().backlog() == 0)
-        .await;
-    stack.postgres.crash();
-    std::fs::remove_dir_all(&data).unwrap();
-    std::fs::rename(&backup, &data).unwrap();
-    stack.postgres.restart().await.unwrap();
-
-    eventually("the sale to stop", async || {
-        api.admin_get("sales/s/audit").await.text.contains("seckill sale recover s")
-    })
-    .await;
-    api.buy("s", "c").await.refused(503, "unavailable");
-    api.run(&["sale", "recover", "s"]).await.ok();
-    api.reaches("s", "paused", 3).await;
-    for (id, status) in [(given_back, "cancelled"), (forgotten, "unpaid")] {
-        // A connection from before the restore may cost one request a 503.
-        eventually(status, async || {
-            api.read("b", &format!("s/orders/{id}")).await.field("status") == status
-        })
-        .await;
+async fn any_one_field_of_a_ledger_may_vanish() {
+    let (stack, api) = shop(0, crate::sizes(&[100, 100]), &[]).await;
+    let buy = async |buyer: &str, key| {
+        until_answered(async || api.order_variant("s", buyer, Some("1"), 1, key).await).await
+    };
+    buy("a", "first").await.is(202);
+    let state = stack.key("s", "state").await;
+    let fields: Vec<String> = stack.redis.servers[0].ask(&["HKEYS", &state]).await.unwrap();
+    assert!(fields.len() > 20);
+    for (done, field) in fields.iter().enumerate() {
+        stack.written("s", done + 1).await;
+        stack.ask_redis(&["HDEL", &state, field]).await;
+        buy("a", "second").await.refused(409, "limit_reached");
+        buy(field, "first").await.is(202);
     }
-    api.run(&["sale", "resume", "s"]).await.ok();
-    api.buy("s", "c").await.is(202);
+    let sold = stack.written("s", fields.len() + 1).await;
+    assert!(sold.iter().all(|row| row.status == "unpaid"));
+    eventually("the books", async || api.admin_get("sales/s/audit").await.json["balanced"] == true)
+        .await;
+    assert_eq!(api.books("s").await, [200 - sold.len() as i64, 0, sold.len() as i64, 0]);
+}
+
+/// Deletes a buyer's record, or with `record` replaces it.
+async fn forget_buyer(stack: &Stack, buyer: &str, record: Option<&[u8]>) {
+    let hash =
+        stack.catalog_entry("s").await.buyer_key.hash(&domain::Buyer::new(buyer.into()).unwrap());
+    let mut command = redis::cmd(if record.is_some() { "HSET" } else { "HDEL" });
+    command.arg(stack.key("s", "buyers").await).arg(hash.0.as_bytes()).arg(record);
+    command.exec_async(&mut stack.redis.servers[0].connect().await.unwrap()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_buyer_whom_the_ledger_forgot_gets_no_second_order_and_blocks_no_change() {
+    let (stack, api) = shop(5, DEFAULTS, &[]).await;
+    api.buy("s", "a").await.is(202);
+    api.buy("s", "b").await.is(202);
+    stack.written("s", 2).await;
+    forget_buyer(&stack, "a", None).await;
+    until_answered(async || api.order("s", "a", 1, "second").await)
+        .await
+        .refused(409, "limit_reached");
+
+    // An emptied record looks right to Redis, so only Postgres can hold the limit.
+    forget_buyer(&stack, "a", Some(&[0; 4])).await;
+    api.order("s", "a", 1, "second").await.is(202);
+    let rows = stack.written("s", 3).await;
+    assert_eq!(rows.iter().filter(|row| row.buyer == "a" && row.status == "unpaid").count(), 1);
+
+    eventually("the second rebuild", async || api.metric("rebuilds_total").await == 2.0).await;
+    forget_buyer(&stack, "b", Some(&[0; 4])).await;
+    stack.execute("UPDATE seckill.orders SET pay_by = now() WHERE buyer = 'b'").await;
+    api.reaches("s", "open", 4).await;
+    api.admin_post("sales/s/pause", json!({})).await.is(200);
+}
+
+#[tokio::test]
+async fn rows_that_were_edited_by_hand_are_recounted_once_or_stop_the_sale() {
+    let (stack, api) = shop(2, DEFAULTS, &[]).await;
+    stack.fill("s", 0..2, 2).await;
+    stack.written("s", 2).await;
+    stack.execute("DELETE FROM seckill.orders WHERE buyer = 'b0'").await;
+    stack.ask_redis(&["FLUSHALL"]).await;
+    api.buy_until_answered("s", "c").await.is(202);
+    stack.written("s", 2).await;
+    assert_eq!((api.books("s").await, api.metric("rebuilds_total").await), ([0, 0, 2, 0], 1.0));
+
+    stack.execute("UPDATE seckill.orders SET quantity = 5").await;
+    api.run(&["sale", "recover", "s"]).await.fails_with("hold more units than there are");
+}
+
+#[tokio::test]
+async fn a_rebuild_waits_for_a_withdrawal_that_is_still_committing() {
+    let (stack, api) = shop(2, DEFAULTS, &[]).await;
+    let (sale, stores) = (stack.sale_id("s").await, stack.stores().await);
+    let mut withdrawal = stores.database.begin().await.unwrap();
+    withdrawal.lock_totals(sale, None).await.unwrap();
+    withdrawal.restock(sale, "k", &database::Restock { variant: 0, units: -2 }).await.unwrap();
+    stack.ask_redis(&["FLUSHALL"]).await;
+    harness::pause(1000).await;
+    api.buy("s", "a").await.refused(503, "unavailable");
+    withdrawal.commit().await.unwrap();
+    api.buy_until_answered("s", "a").await.refused(409, "sold_out");
+}
+
+#[tokio::test]
+async fn a_ledger_or_an_entry_of_a_newer_format_is_left_alone() {
+    let (stack, api) = shop(5, DEFAULTS, &[NO_WRITER]).await;
+    api.create("t", 5, DEFAULTS).await;
+    let (state, stream) = (stack.key("s", "state").await, stack.key("t", "stream").await);
+    stack.ask_redis(&["HSET", &state, "format", "3"]).await;
+    stack.ask_redis(&["XADD", &stream, "*", "format", "3"]).await;
+    let writer = stack.serve(&[WRITER]).await;
+    eventually("both to be met", async || writer.metric("newer_formats_total").await >= 4.0).await;
+    api.buy("s", "a").await.refused(503, "unavailable");
+    api.run(&["audit", "s"]).await.fails_with("newer format");
+    assert!(writer.daemon.log().contains("upgrade this instance"));
+    assert_eq!(stack.redis.servers[0].says(&["HGET", &state, "phase"]).await, "ready");
+    assert_eq!(stack.redis.servers[0].ask(&["XLEN", &stream]).await, Ok(1));
+    assert_eq!(writer.metric("rebuilds_total").await + writer.metric("set_aside_total").await, 0.0);
 }

@@ -1,41 +1,9 @@
 use std::process::Command;
 
-use harness::{ADMIN_TOKEN, JWT_SECRET, Ran, eventually};
+use harness::{ADMIN_TOKEN, JWT_SECRET, Ran};
 use local_servers::{Postgres, RedisServer, free_port};
 
-use crate::{DEFAULTS, shop};
-
-#[tokio::test]
-async fn a_redis_that_can_lose_orders_is_refused_at_the_start_and_later() {
-    let (stack, api) = shop(100, DEFAULTS, &[]).await;
-    api.run(&["doctor"]).await.ok();
-    for (name, unsafe_value, safe) in [
-        ("appendfsync", "everysec", "always"),
-        ("maxmemory-policy", "allkeys-lru", "noeviction"),
-        ("no-appendfsync-on-rewrite", "yes", "no"),
-        ("appendonly", "no", "yes"),
-    ] {
-        let fix = format!("{name} {safe}");
-        stack.ask_redis(&["CONFIG", "SET", name, unsafe_value]).await;
-        assert!(stack.instance(&[]).try_start().await.unwrap_err().contains(&fix));
-        api.run(&["doctor"]).await.fails_with(&fix);
-        eventually("selling to stop", async || api.get("/readyz").await.status == 503).await;
-        api.buy("s", name).await.refused(503, "unavailable");
-        stack.serve(&[("DURABILITY", "none")]).await.buy("s", "experiment").await.is(202);
-        stack.ask_redis(&["CONFIG", "SET", name, safe]).await;
-        api.buy_until_answered("s", name).await.is(202);
-    }
-
-    stack.ask_redis(&["ACL", "SETUSER", "seckill", "-config"]).await;
-    assert!(stack.instance(&[]).try_start().await.unwrap_err().contains("SECKILL_ASSUME_FSYNC"));
-    stack.serve(&[("ASSUME_FSYNC", "true")]).await;
-    stack.execute("ALTER SYSTEM SET fsync = off").await;
-    stack.execute("SELECT pg_reload_conf()").await;
-    eventually("the doctor to see it", async || {
-        api.run(&["doctor"]).await.output.contains("Fix: fsync = on")
-    })
-    .await;
-}
+use crate::DEFAULTS;
 
 #[tokio::test]
 async fn secrets_are_required_and_never_shown() {
@@ -96,8 +64,10 @@ async fn both_stores_are_reached_over_tls_with_their_certificates_checked() {
     stack.postgres = Postgres::start(&folder.join("postgres"), &["ssl=on"]).await.unwrap();
 
     let redis = format!("rediss://seckill:secret@localhost:{port}");
-    let postgres = stack.postgres.url().replace("127.0.0.1", "localhost")
-        + &format!("?sslmode=verify-full&sslrootcert={path}/ca.crt");
+    let postgres = stack.postgres.url().replace("127.0.0.1", "localhost") + "?sslmode=verify-full";
+    let named_authority = format!("{postgres}&sslrootcert={path}/ca.crt");
+    stack.instance(&[("DATABASE_URL", &named_authority)]).run(&["doctor"]).await.ok();
+    stack.instance(&[("DATABASE_URL", &postgres)]).run(&["doctor"]).await.fails_with("certificate");
     let mut api = stack.instance(&[("REDIS_URL", &redis), ("DATABASE_URL", &postgres)]);
     api.run(&["doctor"]).await.fails_with("certificate");
     api.daemon.command.env("SSL_CERT_FILE", folder.join("ca.crt"));

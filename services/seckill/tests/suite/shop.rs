@@ -107,7 +107,9 @@ async fn a_receiver_that_hangs_holds_up_no_order() {
         .into_iter()
         .collect();
     assert_eq!(stack.written("s", 300).await.len(), ids.len() + 1);
-    assert_eq!(stack.number("SELECT count(*) FROM seckill.deliveries").await, 300);
+    let waiting = "(SELECT count(*) FROM seckill.deliveries) + coalesce((
+        SELECT sum(json_array_length(events)) FROM seckill.event_batches JOIN seckill.unsent_batches ON batch = id), 0)";
+    assert_eq!(stack.number(waiting).await, 300);
 }
 
 #[tokio::test]

@@ -106,17 +106,25 @@ impl Api {
         Answer::to(self.purchase(slug, &token(buyer), quantity, key)).await
     }
 
+    pub async fn order_variant(
+        &self,
+        slug: &str,
+        buyer: &str,
+        variant: Option<&str>,
+        quantity: i64,
+        key: &str,
+    ) -> Answer {
+        let body = json!({ "quantity": quantity, "variant": variant });
+        Answer::to(self.purchase(slug, &token(buyer), quantity, key).json(&body)).await
+    }
+
     pub async fn buy(&self, slug: &str, buyer: &str) -> Answer {
         self.order(slug, buyer, 1, "first").await
     }
 
     /// Retries as a client should, until the answer is a yes or a no.
     pub async fn buy_until_answered(&self, slug: &str, buyer: &str) -> Answer {
-        let verdict = async || {
-            Some(self.buy(slug, buyer).await)
-                .filter(|answer| !matches!(answer.status, 0 | 429 | 503))
-        };
-        local_servers::until("a verdict on a purchase", verdict).await.unwrap()
+        crate::until_answered(async || self.buy(slug, buyer).await).await
     }
 
     /// `path` follows `/api/sales/`.
@@ -165,9 +173,13 @@ impl Api {
         .await
     }
 
+    /// `stock` counts only without `variants` among the fields.
     pub async fn create(&self, slug: &str, stock: i64, fields: Value) {
         let mut sale = json!({ "slug": slug, "title": slug, "price_minor": 1999, "currency": "USD", "stock": stock });
         sale.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+        if fields["variants"].is_array() {
+            sale["stock"].take();
+        }
         self.admin_post("sales", sale).await.is(201);
     }
 
@@ -192,6 +204,17 @@ impl Api {
         let audit = self.admin_get(&format!("sales/{slug}/audit")).await.is(200);
         assert_eq!(audit.json["balanced"], true, "{}", audit.text);
         ["available", "queued", "unpaid", "paid"].map(|term| audit.json[term].as_i64().unwrap())
+    }
+
+    /// The units of each variant that the status shows as available.
+    pub async fn available_by_variant(&self, slug: &str) -> Vec<i64> {
+        let status = self.get(&format!("/api/sales/{slug}/status")).await.json;
+        status["variants"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|one| one["available"].as_i64())
+            .collect()
     }
 
     /// The sum of the series that contain `pattern`.

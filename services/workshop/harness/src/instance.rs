@@ -44,6 +44,7 @@ impl Instance {
             ("ADMIN_TOKEN", ADMIN_TOKEN),
             ("LIMIT_PER_ADDRESS", "10000000"),
             ("LIMIT_PER_BUYER", "10000"),
+            ("DRAIN_SECONDS", "0"),
         ];
         let named = defaults
             .iter()

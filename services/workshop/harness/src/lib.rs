@@ -17,9 +17,16 @@ pub use stack::{Row, Stack};
 
 use futures_util::{StreamExt, stream};
 
-/// Waits for something that must become true. The patience is far above any real delay.
+/// Waits for something that must become true. The timeout is far above any real delay.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     local_servers::until(what, async || holds().await.then_some(())).await.unwrap();
+}
+
+/// Repeats a request as a client should, until the answer is a yes or a no.
+pub async fn until_answered(request: impl AsyncFn() -> Answer) -> Answer {
+    let verdict =
+        async || Some(request().await).filter(|answer| !matches!(answer.status, 0 | 429 | 503));
+    local_servers::until("a yes or a no", verdict).await.unwrap()
 }
 
 /// Runs `count` jobs, `at_once` at a time.
@@ -28,7 +35,7 @@ pub async fn crowd<T>(count: usize, at_once: usize, job: impl AsyncFn(usize) -> 
 }
 
 /// Serves on a loopback port for as long as the runtime lives, and returns its URL.
-async fn serve(router: axum::Router) -> String {
+pub async fn serve(router: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, router).into_future());

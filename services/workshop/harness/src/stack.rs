@@ -1,8 +1,9 @@
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use database::Database;
-use domain::SaleId;
+use domain::{Buyer, CatalogEntry, IdempotencyKey, Outcome, Purchase, SaleId};
 use local_servers::{Host, Postgres, RedisServer, RedisSet, Topology};
 use operations::Stores;
 use redis_client::{Durability, Policy, Redis, RedisUrl};
@@ -27,6 +28,7 @@ pub struct Row {
     pub buyer: String,
     pub quantity: i32,
     pub status: String,
+    pub variant: Option<String>,
 }
 
 impl Stack {
@@ -68,8 +70,8 @@ impl Stack {
     /// The service's parts in this process, to be called step by step.
     pub async fn stores(&self) -> Stores {
         let url: RedisUrl = self.redis.url().parse().unwrap();
-        let policy = Policy::ledger(Durability::default_for(&url.kind));
-        let database = Database::new(&self.postgres.url().parse().unwrap(), "rig", 8);
+        let policy = Policy::ledger(Durability::Auto);
+        let database = Database::new(&self.postgres.url().parse().unwrap(), "harness", 8);
         database.migrate().await.unwrap();
         Stores { database, redis: Redis::connect(url, policy).await }
     }
@@ -97,13 +99,33 @@ impl Stack {
         SaleId(self.number(&format!("SELECT id FROM seckill.sales WHERE slug = '{slug}'")).await)
     }
 
+    pub async fn catalog_entry(&self, slug: &str) -> CatalogEntry {
+        let sql = "SELECT * FROM seckill.catalog WHERE slug = $1";
+        sqlx::query_as(sql).bind(slug).fetch_one(&self.sql).await.unwrap()
+    }
+
+    /// One unit for each of the buyers `b0`, `b1` and so on, straight into the ledger, which is
+    /// quicker than through HTTP.
+    pub async fn fill(&self, slug: &str, buyers: Range<usize>, batch_size: usize) {
+        let (sale, key) = (self.catalog_entry(slug).await, IdempotencyKey::parse("first").unwrap());
+        let ledger = self.stores().await.ledger(sale.id);
+        let purchase =
+            |n| Purchase::new(&sale, Buyer::new(format!("b{n}")).unwrap(), key, 1, None).unwrap();
+        for first in buyers.clone().step_by(batch_size) {
+            let batch: Vec<_> = (first..buyers.end.min(first + batch_size)).map(purchase).collect();
+            let outcomes =
+                ledger.reserve(&batch, ledger.reservation(u64::MAX).unwrap()).await.unwrap();
+            assert!(outcomes.iter().all(|outcome| matches!(outcome, Outcome::Accepted(_))));
+        }
+    }
+
     /// `state`, `buyers` or `stream`.
     pub async fn key(&self, slug: &str, part: &str) -> String {
         format!("seckill:{{{}}}:{part}", self.sale_id(slug).await)
     }
 
     pub async fn rows(&self, slug: &str) -> Vec<Row> {
-        let sql = "SELECT id::text, buyer, quantity, status FROM seckill.order_report WHERE sale = $1 ORDER BY buyer";
+        let sql = "SELECT id::text, buyer, quantity, status, variant FROM seckill.order_report WHERE sale = $1 ORDER BY buyer";
         sqlx::query_as(sql).bind(slug).fetch_all(&self.sql).await.unwrap()
     }
 
@@ -123,12 +145,40 @@ impl Stack {
         backup
     }
 
+    /// Copies Postgres's files as a crash leaves them.
+    pub async fn back_up_postgres(&mut self) {
+        self.postgres.crash();
+        self.postgres.daemon.wait_for_leftovers().await.unwrap();
+        let mut copy = std::process::Command::new("cp");
+        copy.arg("-a")
+            .args([self.postgres.data.clone(), self.postgres.data.with_extension("backup")]);
+        crate::Ran::of(copy).await.ok();
+        self.postgres.restart().await.unwrap();
+    }
+
+    pub async fn restore_postgres(&mut self) {
+        self.postgres.crash();
+        self.postgres.daemon.wait_for_leftovers().await.unwrap();
+        std::fs::remove_dir_all(&self.postgres.data).unwrap();
+        std::fs::rename(self.postgres.data.with_extension("backup"), &self.postgres.data).unwrap();
+        self.postgres.restart().await.unwrap();
+    }
+
+    /// Replaces the one Redis with an empty one that has these settings too.
+    pub async fn reconfigure_redis(&mut self, settings: &str) {
+        let folder = self.folder.path().join(format!("redis-{}", fastrand::u32(..)));
+        self.redis.servers[0] =
+            RedisServer::start(&folder, self.redis.password(), settings).await.unwrap();
+    }
+
     /// Kills Redis, and starts it from a backup or from nothing.
     pub async fn roll_back_redis(&mut self, backup: Option<&TempDir>) {
         let server = self.server();
         server.daemon.kill();
         let log = server.folder.join("appendonlydir");
-        std::fs::remove_dir_all(&log).unwrap();
+        if log.exists() {
+            std::fs::remove_dir_all(&log).unwrap();
+        }
         if let Some(backup) = backup {
             copy(backup.path(), &log);
         }

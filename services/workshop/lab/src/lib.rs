@@ -43,7 +43,7 @@ const LABS: [Lab; 11] = labs! {
     breakdown, "breakdown", "What does a crowd on one cold page cost Postgres?", "services/detail-page/src/cache/flights.rs";
     avalanche, "avalanche", "What happens when every page expires at once?", "services/detail-page/src/cache/lifetime.rs";
     stale_cache, "stale-cache", "Can a slow reader put an old page back?", "services/detail-page/lua/put.lua";
-    eviction, "eviction", "What does a full Redis throw away?", "services/lib/redis-client/src/safety.rs";
+    eviction, "eviction", "What does a full Redis throw away?", "services/lib/redis-client/src/risks.rs";
     overload, "overload", "What happens with more requests than the service can answer?", "services/lib/web/src/admission.rs";
     split_brain, "split-brain", "What becomes of orders that a cut-off primary accepts?", "services/lib/redis-client/src/node.rs";
     skew, "skew", "What do one big key and one hot key do to a Cluster?", "services/lib/ledger/lua/remove.lua";

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use detail_page::cache::{Attempt, Lock, Locks};
-use ledger::Link;
+use ledger::{Change, Link, Loaded};
 use local_servers::{Flow, Proxy, RedisServer};
 use redis_client::Durability;
 
@@ -127,7 +127,7 @@ async fn fence(lab: &LabStores) -> Result<Report> {
     let (sale, (proxy, stalling)) = (lab.sale("lab", 10).await?, stallable(lab).await?);
     let (ledger, terms) = (lab.stores.ledger(sale.id), sale.first_terms());
     let begin =
-        async |epoch| ledger.begin(epoch, ledger.freeze(epoch).await?, Link::random()).await;
+        async |epoch| ledger.begin(epoch, &ledger.freeze(epoch).await?, Link::random()).await;
 
     let _first = hold(&stalling, "rebuild").await?;
     begin(2).await?;
@@ -137,13 +137,13 @@ async fn fence(lab: &LabStores) -> Result<Report> {
     let _second = hold(&locks(&[lab.server.admin_url()]).await?, "rebuild").await?;
     lab.server.ask::<()>(&["SET", "held", "7"]).await?;
     begin(3).await?;
-    ledger.open(3, 0, 7, &terms).await?;
+    ledger.open(3, &Loaded { buyers: 0, held: vec![7] }, &terms, Change::FIRST).await?;
 
     lab.server.ask::<()>(&["SET", "held", "0"]).await?;
-    ledger.open(2, 0, 0, &terms).await?;
+    ledger.open(2, &Loaded::nothing(&terms), &terms, Change::FIRST).await?;
     let ways = [
         ("the lock alone", Fails, lab.server.says(&["GET", "held"]).await != "7"),
-        ("an epoch as a fence (ours)", Holds, ledger.state().await?.held != 7),
+        ("an epoch as a fence (ours)", Holds, ledger.state().await?.held != [7]),
     ];
     Ok(compare(
         "A holder stalls past its lease, and then writes.",

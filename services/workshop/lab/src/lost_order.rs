@@ -8,7 +8,7 @@ use redis::AsyncTypedCommands;
 
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
-use crate::setup::{LabStores, crowd, pause, purchase};
+use crate::setup::{LabStores, buy, crowd, pause};
 
 const STOCK: usize = 1_000_000;
 const CRASHES: usize = 40;
@@ -39,17 +39,14 @@ pub async fn run() -> Result<Vec<Report>> {
 
     let sale = lab.sale("lab", STOCK).await?.id;
     let ledger = lab.stores.ledger(sale);
-    crash_repeatedly(async |buyer| {
-        Ok(!ledger.reserve(&[purchase(sale, buyer)?], u64::MAX).await?.is_empty())
-    })
-    .await?;
-    let stores = lab.stores.balance(sale).await?;
-    let taken = stores.stock - stores.available;
+    crash_repeatedly(async |buyer| buy(&ledger, sale, buyer).await).await?;
+    let units = lab.stores.balance(sale).await?.units;
+    let taken = units.stock - units.available;
     report.add(
         "one script (ours)",
         Holds,
-        taken == stores.queued && taken > 0,
-        &[&taken, &stores.queued, &(taken - stores.queued)],
+        taken == units.queued && taken > 0,
+        &[&taken, &units.queued, &(taken - units.queued)],
     );
     Ok(vec![report])
 }

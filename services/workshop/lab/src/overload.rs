@@ -12,7 +12,7 @@ use web::{Admission, ConnectionLimits};
 
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
-use crate::setup::{LabStores, pause, purchase};
+use crate::setup::{LabStores, buy, pause};
 
 /// A hundred answers a second. The work is long enough that a busy machine adds little to it.
 const CONNECTIONS: u32 = 10;
@@ -70,7 +70,7 @@ async fn rush(routes: Router) -> Result<Vec<u16>> {
     tokio::spawn(web::serve(
         listener,
         routes,
-        ConnectionLimits { open: 450, idle: TIMEOUT * 5 },
+        ConnectionLimits { listener: "lab", open: 450, idle: TIMEOUT * 5 },
         vec![tokio::runtime::Handle::current()],
         stop,
     ));
@@ -99,7 +99,7 @@ async fn frozen_store(lab: &LabStores) -> Result<Report> {
     report.add("a timeout alone", Fails, refused && waited < 100.0, &[&format!("{waited:.2}")]);
 
     let began = Instant::now();
-    let refused = ledger.reserve(&[purchase(sale, 0)?], 1).await.is_err();
+    let refused = buy(&ledger, sale, 0).await.is_err();
     let waited = began.elapsed().as_secs_f64() * 1e3;
     report.add(
         "a circuit breaker (ours)",

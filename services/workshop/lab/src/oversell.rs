@@ -7,7 +7,7 @@ use redis::{AsyncTypedCommands, pipe};
 
 use crate::report::Expect::{self, Fails, Holds};
 use crate::report::Report;
-use crate::setup::{LabStores, crowd, purchase};
+use crate::setup::{LabStores, buy, crowd, purchase};
 
 const STOCK: usize = 2_000;
 const BUYERS: usize = 4_000;
@@ -64,22 +64,25 @@ pub async fn run() -> Result<Vec<Report>> {
     race(&mut report, "a Postgres row lock", Holds, row_lock, in_postgres).await?;
 
     let in_ledger = async |sale| {
-        Ok(lab.stores.ledger(sale).state().await.map(|state| state.stock - state.held)?)
+        Ok(lab
+            .stores
+            .ledger(sale)
+            .state()
+            .await
+            .map(|state| state.terms.stock() - state.held[0])?)
     };
     let sale = lab.sale("single", STOCK).await?.id;
     let ledger = lab.stores.ledger(sale);
-    let lua = async |buyer| {
-        Ok(matches!(
-            ledger.reserve(&[purchase(sale, buyer)?], u64::MAX).await?[0],
-            Outcome::Accepted(_)
-        ))
-    };
+    let lua = async |buyer| buy(&ledger, sale, buyer).await;
     race(&mut report, "Lua, a call per buyer", Holds, lua, in_ledger(sale)).await?;
 
     let sale = lab.sale("batched", STOCK).await?.id;
     let reserver = reserver(lab.stores.redis.clone(), BUYERS, u64::MAX);
     let batched = async |buyer| {
-        Ok(matches!(reserver.submit(sale, purchase(sale, buyer)?).await?.1, Outcome::Accepted(_)))
+        Ok(matches!(
+            reserver.submit(sale, purchase(sale, buyer)?).await?.outcome,
+            Outcome::Accepted(_)
+        ))
     };
     race(&mut report, "Lua, batched (ours)", Holds, batched, in_ledger(sale)).await?;
     Ok(vec![report])

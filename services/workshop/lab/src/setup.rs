@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use database::Database;
-use domain::{Buyer, IdempotencyKey, NewSale, Purchase, Sale, SaleId};
+use domain::{Buyer, BuyerKey, IdempotencyKey, NewSale, OrderId, Outcome, Purchase, Sale, SaleId};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use ledger::Ledger;
 use local_servers::{Postgres, RedisServer};
 use operations::Stores;
 use redis_client::{Durability, Policy, Redis};
@@ -68,7 +69,7 @@ impl LabStores {
 
     pub async fn read_postgres(&self, slug: &str) -> domain::Result<Option<Sale>> {
         self.reads.fetch_add(1, Relaxed);
-        self.stores.database.connection().await?.sale(slug).await
+        Ok(self.stores.database.connection().await?.sale(slug).await?)
     }
 
     /// Since the last call.
@@ -84,7 +85,22 @@ pub fn draft(slug: &str, stock: usize) -> Result<NewSale> {
 }
 
 pub fn purchase(sale: SaleId, buyer: usize) -> domain::Result<Purchase> {
-    Purchase::new(sale, Buyer::new(format!("buyer-{buyer}"))?, IdempotencyKey::parse("1")?, 1)
+    let buyer = Buyer::new(format!("buyer-{buyer}"))?;
+    let id = OrderId::derive(sale, &buyer, IdempotencyKey::parse("1")?);
+    // No lab's orders reach Postgres, so any key will do.
+    Ok(Purchase {
+        id,
+        buyer_hash: BuyerKey::default().hash(&buyer),
+        buyer,
+        quantity: 1,
+        variant: 0,
+    })
+}
+
+/// One buyer, in a call of their own. Returns whether they won.
+pub async fn buy(ledger: &Ledger, sale: SaleId, buyer: usize) -> Result<bool> {
+    let outcomes = ledger.reserve(&[purchase(sale, buyer)?], ledger.reservation(u64::MAX)?).await?;
+    Ok(matches!(outcomes[0], Outcome::Accepted(_)))
 }
 
 /// Runs `count` jobs, `at_once` at a time, and counts those that return true.

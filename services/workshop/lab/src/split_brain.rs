@@ -1,12 +1,12 @@
 use anyhow::Result;
-use domain::{Outcome, SaleId, Terms};
-use ledger::{Ledger, Link};
+use domain::{SaleId, Terms, VariantStock};
+use ledger::{Change, Head, Ledger, Link, Loaded};
 use local_servers::{Flow, Proxy, until};
 use redis_client::Durability;
 
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
-use crate::setup::{TemporaryFolder, client, pause, purchase};
+use crate::setup::{TemporaryFolder, buy, client, pause};
 
 const SALE: SaleId = SaleId(1);
 const GUARDS: &str = "min-replicas-to-write 1\nmin-replicas-max-lag 1";
@@ -42,15 +42,17 @@ async fn fail_over(
     .await?;
 
     let ledger = Ledger::new(&client(&primary.admin_url(), durability).await?, SALE);
-    ledger.begin(1, None, Link::random()).await?;
-    until("the sale to open", async || ledger.open(1, 0, 0, &terms()).await.ok()).await?;
+    ledger.begin(1, &Head::default(), Link::random()).await?;
+    until("the sale to open", async || {
+        ledger.open(1, &Loaded::nothing(&terms()), &terms(), Change::FIRST).await.ok()
+    })
+    .await?;
     let (mut told, mut buyers) = (0, 0..);
     let mut sell_for = async |milliseconds| {
         let began = std::time::Instant::now();
         while let Some(buyer) = buyers.next().filter(|_| began.elapsed().as_millis() < milliseconds)
         {
-            let outcomes = ledger.reserve(&[purchase(SALE, buyer)?], u64::MAX).await;
-            told += i64::from(matches!(outcomes.as_deref(), Ok([Outcome::Accepted(_)])));
+            told += i64::from(buy(&ledger, SALE, buyer).await.unwrap_or(false));
             pause(10).await;
         }
         anyhow::Ok(())
@@ -61,20 +63,10 @@ async fn fail_over(
     sell_for(SPLIT_MILLISECONDS).await?;
 
     let promoted = Ledger::new(&client(&replica.admin_url(), Durability::None).await?, SALE);
-    Ok((told, promoted.state().await?.held))
+    Ok((told, promoted.state().await?.held[0]))
 }
 
 fn terms() -> Terms {
-    Terms {
-        stock: 1_000_000,
-        per_buyer_limit: 1,
-        price_minor: 100,
-        currency: "USD".into(),
-        opens_at: domain::DateTime::UNIX_EPOCH,
-        closes_at: None,
-        paused: false,
-        closed: false,
-        all_paid: false,
-        last_change: 0,
-    }
+    let variants = vec![VariantStock { id: None, stock: 1_000_000 }];
+    Terms { per_buyer_limit: 1, variants, ..Terms::default() }
 }

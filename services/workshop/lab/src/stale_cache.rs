@@ -1,6 +1,6 @@
 use anyhow::{Context, Result};
 use detail_page::cache::SharedCache;
-use domain::{Sale, SalePatch};
+use domain::{JsonObject, Sale};
 use redis::AsyncTypedCommands;
 
 use crate::report::Expect::{Fails, Holds};
@@ -48,7 +48,7 @@ async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
             shared.put(&sale).await;
             Ok(())
         }
-        _ => redis.clone().set(&slug, sale.title).await,
+        _ => redis.clone().set(&slug, sale.fields.title).await,
     };
     let delete = async |when: &[Way]| {
         if when.contains(&way) { redis.clone().del(&slug).await } else { Ok(0) }
@@ -62,9 +62,7 @@ async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
     };
     let editor = async {
         pause(60).await;
-        lab.stores
-            .edit(id, SalePatch { title: Some("new".into()), ..SalePatch::default() })
-            .await?;
+        lab.stores.edit(id, JsonObject::from_iter([("title".into(), "new".into())])).await?;
         delete(&[Way::DeleteAfter, Way::DeleteTwice]).await?;
         // The next visitor reloads a page that is missing, or older than the edit's version.
         if way == Way::Versions || !redis.clone().exists(&slug).await? {
@@ -75,7 +73,7 @@ async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
     };
     tokio::try_join!(slow_reader, editor)?;
     let cached = match way {
-        Way::Versions => shared.get(&slug).await.map(|sale| sale.title),
+        Way::Versions => shared.get(&slug).await.map(|sale| sale.fields.title),
         _ => redis.clone().get(&slug).await?,
     };
     Ok(cached.is_some_and(|title| title != "new"))

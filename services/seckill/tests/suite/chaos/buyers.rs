@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::checker::{self, Attempt, History, LIMIT};
+use super::checker::{self, Attempt, History, LIMIT, SIZES};
 
 const BUYERS_AT_ONCE: u64 = 16;
 pub const PLENTY: &str = "plenty-0";
 
-/// Pairs of sales: one that never runs out, and one that always does.
+/// Pairs of sales: one that never runs out, and one with sizes that always does.
 pub struct Load {
     shared: Arc<Shared>,
     tasks: JoinSet<()>,
@@ -28,12 +28,14 @@ struct Shared {
 
 impl Load {
     pub async fn start(stack: &Stack, apis: Vec<Api>, pairs: usize, seed: u64) -> Self {
-        let pair = |n| [(format!("plenty-{n}"), 10_000_000), (format!("scarce-{n}"), 40)];
+        let pair =
+            |n| [(format!("plenty-{n}"), 10_000_000), (format!("scarce-{n}"), SIZES.iter().sum())];
         let sales: Vec<_> = (0..pairs).flat_map(pair).collect();
         for (slug, stock) in &sales {
-            apis[0]
-                .create(slug, *stock, json!({ "per_buyer_limit": LIMIT, "pay_within_seconds": 2 }))
-                .await;
+            let mut fields =
+                if slug.starts_with("scarce") { crate::sizes(&SIZES) } else { json!({}) };
+            (fields["per_buyer_limit"], fields["pay_within_seconds"]) = (LIMIT.into(), 2.into());
+            apis[0].create(slug, *stock, fields).await;
             for api in &apis {
                 api.knows(slug).await;
             }
@@ -103,6 +105,9 @@ impl Load {
             checker::never_stranded(stack, &self.shared.apis[0], slug, *stock).await;
         }
         history.check(stack).await;
+        for (slug, _) in self.shared.sales.iter().filter(|(slug, _)| slug.starts_with("scarce")) {
+            checker::sells_out_exactly(stack, &self.shared.apis[0], slug).await;
+        }
     }
 }
 
@@ -114,9 +119,14 @@ impl Shared {
             Attempt::new(slug, format!("b{}", random.u32(..buyers)), random.i64(1..=2));
         let (buyer, key, quantity) =
             (attempt.buyer.clone(), random.u64(..).to_string(), attempt.quantity);
+        attempt.variant =
+            slug.starts_with("scarce").then(|| random.usize(..SIZES.len()).to_string());
         // A few give up after a failure, and a few retry after a success.
         for _ in 0..random.usize(1..8) {
-            let answer = self.any(random).order(slug, &buyer, quantity, &key).await;
+            let answer = self
+                .any(random)
+                .order_variant(slug, &buyer, attempt.variant.as_deref(), quantity, &key)
+                .await;
             self.history.lock().hear(&mut attempt, &answer);
             if attempt.is_answered() && (attempt.order.is_none() || random.u8(..4) > 0) {
                 break;

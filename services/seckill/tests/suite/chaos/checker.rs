@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Instant;
 
-use harness::{Answer, Api, Stack, eventually};
+use harness::{Answer, Api, Stack, eventually, until_answered};
 use sqlx::PgPool;
 
 pub const LIMIT: i64 = 3;
+/// The stock of each variant of a scarce sale.
+pub const SIZES: [i64; 4] = [4, 8, 12, 16];
 
 /// One idempotency key, and all that its client heard.
 #[derive(Debug)]
@@ -15,6 +17,7 @@ pub struct Attempt {
     pub sale: String,
     pub buyer: String,
     pub quantity: i64,
+    pub variant: Option<String>,
     pub order: Option<String>,
     pub may_be_refunded: bool,
     status_told: Option<String>,
@@ -32,6 +35,7 @@ impl Attempt {
             sale,
             buyer,
             quantity,
+            variant: None,
             span,
             order: None,
             may_be_refunded: false,
@@ -137,9 +141,9 @@ impl History {
                     "{attempt:?} is {status}"
                 );
             }
-            assert!(row.is_none_or(
-                |row| row.buyer == attempt.buyer && i64::from(row.quantity) == attempt.quantity
-            ));
+            assert!(row.is_none_or(|row| row.buyer == attempt.buyer
+                && i64::from(row.quantity) == attempt.quantity
+                && row.variant == attempt.variant));
         }
         for (sale, row) in rows.into_values() {
             let doubts = unsure.entry((sale, row.buyer.clone())).or_default();
@@ -162,11 +166,10 @@ impl History {
 /// Says nothing while Postgres is down.
 pub async fn never_oversold(sql: &PgPool) {
     let query = "
-        SELECT sale FROM (
-            SELECT sale, sum(quantity) AS held FROM seckill.order_report
-            WHERE sale LIKE 'scarce%' AND status IN ('unpaid', 'paid') GROUP BY sale, buyer) buyers
-        GROUP BY sale HAVING sum(held) > 40 OR max(held) > $1";
-    match sqlx::query_scalar::<_, String>(query).bind(LIMIT).fetch_all(sql).await {
+        SELECT sale FROM seckill.order_report WHERE sale LIKE 'scarce%' AND status IN ('unpaid', 'paid')
+        GROUP BY GROUPING SETS ((sale, buyer), (sale, variant))
+        HAVING sum(quantity) > coalesce(($2::bigint[])[variant::int + 1], $1)";
+    match sqlx::query_scalar::<_, String>(query).bind(LIMIT).bind(SIZES).fetch_all(sql).await {
         Ok(oversold) => assert!(oversold.is_empty(), "never oversold: {oversold:?}"),
         Err(error) => assert!(
             !error
@@ -186,6 +189,28 @@ pub async fn never_stranded(stack: &Stack, api: &Api, slug: &str, stock: i64) {
             == stock - stack.number(&paid).await
     })
     .await;
+}
+
+/// Buys whatever is left of each size.
+pub async fn sells_out_exactly(stack: &Stack, api: &Api, slug: &str) {
+    until_answered(async || {
+        api.edit(slug, serde_json::json!({ "pay_within_seconds": 3600 })).await
+    })
+    .await
+    .is(200);
+    for (size, stock) in SIZES.into_iter().enumerate() {
+        for n in 0..=stock {
+            let (buyer, size) = (format!("last-{size}-{n}"), size.to_string());
+            until_answered(async || api.order_variant(slug, &buyer, Some(&size), 1, "k").await)
+                .await;
+        }
+        let sold = format!(
+            "SELECT coalesce(sum(quantity), 0) FROM seckill.order_report
+            WHERE sale = '{slug}' AND variant = '{size}' AND status IN ('unpaid', 'paid')"
+        );
+        eventually("the size to be sold exactly", async || stack.number(&sold).await == stock)
+            .await;
+    }
 }
 
 pub async fn wait_for_rows(stack: &Stack, ids: &[String]) {

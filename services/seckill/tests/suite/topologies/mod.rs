@@ -99,7 +99,7 @@ async fn neither_a_buyer_nor_the_writer_goes_ahead_of_any_replica() {
     stack.written("s", 1).await;
 
     stack.ask_redis(&["CONFIG", "SET", "min-replicas-to-write", "0"]).await;
-    api.run(&["doctor"]).await.fails_with("Fix: min-replicas-to-write 1");
+    assert!(api.run(&["doctor"]).await.ok().contains("CONFIG SET min-replicas-to-write 1"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,14 +1,15 @@
-//! Two network namespaces, each with an API, a writer and part of a Sentinel set. Clients and
+//! Two network namespaces, each with an API, a writer and part of a Sentinel set or a Cluster. Clients and
 //! Postgres reach both sides throughout.
 
 use std::process::Command;
 use std::time::Instant;
 
-use harness::{Stack, eventually, pause};
+use harness::{Instance, Stack, eventually, pause};
 use local_servers::{Host, Proxy, Topology};
 
-use super::is_primary;
+use super::{is_primary, primary_of};
 use crate::chaos::Load;
+use crate::{DEFAULTS, NO_WRITER, WRITER};
 
 /// Side 0 has the old primary. Addresses are from the range that is set aside for benchmarks.
 struct Network(u8);
@@ -60,6 +61,19 @@ impl Network {
         }
     }
 
+    /// Not started yet. The proxy is its way to Postgres.
+    async fn instance(
+        &self,
+        stack: &Stack,
+        side: usize,
+        setting: (&str, &str),
+    ) -> (Proxy, Instance) {
+        let outside = self.address(side, 1);
+        let proxy = Proxy::on(&outside, stack.postgres.port).await.unwrap();
+        let postgres = stack.postgres.url_at(proxy.port).replace("127.0.0.1", &outside);
+        (proxy, stack.instance_on(&self.host(side), &[("DATABASE_URL", &postgres), setting]))
+    }
+
     fn connect(&self, connected: bool) {
         for side in 0..2 {
             let other = self.address(1 - side, 2);
@@ -88,10 +102,9 @@ async fn split(sides: [usize; 3]) {
     let stack = Stack::start(&crate::binary(), Topology::Sentinel, &hosts, &[]).await;
     let (mut instances, mut proxies) = (Vec::new(), Vec::new());
     for side in 0..2 {
-        let outside = network.address(side, 1);
-        proxies.push(Proxy::on(&outside, stack.postgres.port).await.unwrap());
-        let postgres = stack.postgres.url_at(proxies[side].port).replace("127.0.0.1", &outside);
-        instances.push(stack.instance_on(&network.host(side), &[("DATABASE_URL", &postgres)]));
+        let (proxy, instance) = network.instance(&stack, side, ("ROLE", "")).await;
+        proxies.push(proxy);
+        instances.push(instance);
         instances[side].start().await;
     }
     let load =
@@ -131,4 +144,45 @@ async fn a_primary_that_is_cut_off_alone_accepts_nothing_that_is_lost() {
 #[ignore = "needs root, for network namespaces"]
 async fn a_primary_that_is_cut_off_with_a_replica_accepts_nothing_that_is_lost() {
     split([0, 0, 1]).await;
+}
+
+/// With Redis's default timeout, the primary forgets the far replica ten seconds before it stops.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs root, for network namespaces"]
+async fn a_cluster_that_is_slow_to_notice_a_split_accepts_nothing_that_is_lost() {
+    let network = Network::new();
+    let hosts: Vec<_> = [0, 0, 1, 1, 1, 1, 1, 1, 1].map(|side| network.host(side)).into();
+    let stack = Stack::start(&crate::binary(), Topology::Cluster, &hosts, &[]).await;
+    for server in &stack.redis.servers {
+        server.ask::<()>(&["CONFIG", "SET", "cluster-node-timeout", "15000"]).await.unwrap();
+    }
+    let (_first, mut named) = network.instance(&stack, 0, ("DURABILITY", "replica")).await;
+    assert!(named.try_start().await.unwrap_err().contains("repl-timeout 24"));
+    let (_second, mut api) = network.instance(&stack, 0, NO_WRITER).await;
+    let (_third, mut writer) = network.instance(&stack, 1, WRITER).await;
+    tokio::join!(api.start(), writer.start());
+    let mut slug = String::new();
+    for n in 0.. {
+        slug = format!("s{n}");
+        api.create(&slug, 10_000, DEFAULTS).await;
+        if primary_of(&stack, &slug).await == 0 {
+            break;
+        }
+    }
+    let mut told = vec![api.buy_until_answered(&slug, "before").await.id()];
+
+    network.connect(false);
+    for n in 0..500 {
+        let answer = api.buy(&slug, &format!("b{n}")).await;
+        told.extend((answer.status == 202).then(|| answer.id()));
+        if is_primary(&stack.redis.servers[2]).await {
+            break;
+        }
+        pause(100).await;
+    }
+    assert!(is_primary(&stack.redis.servers[2]).await);
+    network.connect(true);
+    told.push(api.buy_until_answered(&slug, "after").await.id());
+    let rows = stack.rows(&slug).await;
+    assert!(told.iter().all(|id| rows.iter().any(|row| row.id == *id && row.status == "unpaid")));
 }

@@ -1,0 +1,158 @@
+//! A sale's editable fields are declared once, in [`SaleFields`]. The API, the edit, the command
+//! line and the import all follow from it. A new field needs a line here, its column in
+//! `database/src/sales.rs`, and a migration.
+
+use std::sync::LazyLock;
+
+use chrono::{SubsecRound, Utc};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::input::{self, check_name, check_range, check_text, check_time, check_web_url};
+use crate::{DateTime, Error, JsonObject, MAX_STOCK, Result, money};
+
+/// Times the largest quantity, this still fits 64 bits.
+const MAX_PRICE_MINOR: i64 = 1_000_000_000_000;
+const MAX_PAY_WITHIN_SECONDS: i64 = 366 * 24 * 3600;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+pub struct SaleFields {
+    /// The page's heading.
+    #[schema(min_length = 1, max_length = 200)]
+    pub title: String,
+    /// The page's text.
+    #[serde(default)]
+    #[schema(max_length = 10000)]
+    pub description: String,
+    /// The page's photo.
+    pub image_url: Option<String>,
+    /// What one unit costs.
+    #[schema(minimum = 0, maximum = 1000000000000_i64)]
+    pub price_minor: i64,
+    /// A higher price, shown struck through.
+    pub list_price_minor: Option<i64>,
+    /// An ISO 4217 code, such as USD.
+    #[schema(example = "USD")]
+    pub currency: String,
+    /// Units that one buyer may hold, of all variants together. By default 1.
+    #[serde(default = "default_limit")]
+    #[schema(minimum = 1, maximum = 1000000000, default = 1)]
+    pub per_buyer_limit: i64,
+    /// When selling begins. By default now.
+    #[serde(default = "now", deserialize_with = "time_or_now")]
+    pub opens_at: DateTime,
+    /// When selling ends.
+    pub closes_at: Option<DateTime>,
+    /// How long an unpaid order holds its units. By default 900.
+    #[serde(default = "default_time_to_pay")]
+    #[schema(minimum = 1, maximum = 31622400, default = 900)]
+    pub pay_within_seconds: i64,
+}
+
+fn default_limit() -> i64 {
+    1
+}
+
+fn default_time_to_pay() -> i64 {
+    900
+}
+
+fn now() -> DateTime {
+    Utc::now().trunc_subsecs(0)
+}
+
+fn time_or_now<'de, D: Deserializer<'de>>(from: D) -> Result<DateTime, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_else(now))
+}
+
+impl SaleFields {
+    pub fn check(&self) -> Result<()> {
+        check_name("title", &self.title, 200)?;
+        check_text("description", &self.description, 10_000, &['\n', '\r', '\t'])?;
+        self.image_url.as_deref().map_or(Ok(()), |url| check_web_url("image_url", url))?;
+        check_range("price_minor", self.price_minor, 0..=MAX_PRICE_MINOR)?;
+        check_range("list_price_minor", self.list_price_minor.unwrap_or(0), 0..=MAX_PRICE_MINOR)?;
+        money::decimals(&self.currency).map_err(|why| Error::invalid("currency", why))?;
+        check_range("per_buyer_limit", self.per_buyer_limit, 1..=MAX_STOCK)?;
+        check_range("pay_within_seconds", self.pay_within_seconds, 1..=MAX_PAY_WITHIN_SECONDS)?;
+        check_time("opens_at", Some(self.opens_at))?;
+        check_time("closes_at", self.closes_at)?;
+        if self.closes_at.is_some_and(|closes_at| closes_at <= self.opens_at) {
+            return Err(Error::invalid("closes_at", "must be after opens_at"));
+        }
+        Ok(())
+    }
+
+    /// Whether the two differ in a field that can't change once the sale has opened.
+    pub fn differs_in_fixed_fields(&self, other: &Self) -> bool {
+        (self.price_minor, &self.currency, self.per_buyer_limit, self.opens_at)
+            != (other.price_minor, &other.currency, other.per_buyer_limit, other.opens_at)
+    }
+
+    pub fn from_json(json: JsonObject) -> Result<Self> {
+        match json.keys().find(|name| FIELDS.iter().all(|field| field.name != **name)) {
+            Some(name) => Err(Error::invalid(name, "is not a field that can be set here")),
+            None => input::read(Value::Object(json)),
+        }
+    }
+
+    pub fn to_json(&self) -> JsonObject {
+        serde_json::from_value(json!(self)).expect("a struct is an object")
+    }
+
+    /// Fields that the patch leaves out stay as they are. `null` clears an optional one.
+    pub fn patched(&self, patch: JsonObject) -> Result<Self> {
+        if patch.get("opens_at").is_some_and(Value::is_null) {
+            return Err(Error::invalid("opens_at", "must be a time"));
+        }
+        Self::from_json(self.to_json().into_iter().chain(patch).collect())
+    }
+}
+
+/// One of [`SaleFields`], for the interfaces that take it as text.
+pub struct Field {
+    pub name: String,
+    pub help: String,
+    pub kind: FieldKind,
+    pub required: bool,
+    pub clearable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FieldKind {
+    Text,
+    Currency,
+    Count,
+    /// Minor units in JSON, and an amount such as 19.99 as text.
+    Price,
+    Time,
+}
+
+impl Field {
+    /// A column's heading, and with hyphens a flag's name.
+    pub fn name_as_text(&self) -> &str {
+        self.name.trim_end_matches("_minor")
+    }
+}
+
+pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
+    let schema = json!(SaleFields::schema());
+    let lists = |list: &Value, name: &str| {
+        *list == name || list.as_array().is_some_and(|list| list.contains(&name.into()))
+    };
+    let describe = |(name, property): (&String, &Value)| Field {
+        name: name.clone(),
+        help: property["description"].as_str().unwrap_or_default().into(),
+        required: lists(&schema["required"], name),
+        clearable: lists(&property["type"], "null"),
+        kind: match name {
+            _ if name == "currency" => FieldKind::Currency,
+            _ if name.ends_with("_minor") => FieldKind::Price,
+            _ if property["format"] == "date-time" => FieldKind::Time,
+            _ if lists(&property["type"], "integer") => FieldKind::Count,
+            _ => FieldKind::Text,
+        },
+    };
+    schema["properties"].as_object().into_iter().flatten().map(describe).collect()
+});

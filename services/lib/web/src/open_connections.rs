@@ -1,0 +1,141 @@
+//! Keeps a listener under its limit of connections. At the limit, those that have been idle the
+//! longest are closed, so a crowd that only holds connections can't keep a buyer out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use metrics::{Counter, Gauge};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+/// Any sooner, and a new connection's first request or an answer's last bytes may be on their way.
+const IDLE_AT_LEAST: Duration = Duration::from_millis(100);
+/// One search makes room for this share of the limit, so that searches are rare.
+const SHARE_CLOSED_AT_ONCE: usize = 32;
+const WARN_EVERY: Duration = Duration::from_secs(60);
+const BUSY: u64 = u64::MAX;
+
+pub struct OpenConnections {
+    listener: &'static str,
+    limit: u32,
+    places: Arc<Semaphore>,
+    by_number: Mutex<HashMap<u64, Arc<Activity>>>,
+    next_number: AtomicU64,
+    began: Instant,
+    warned: Mutex<Option<Instant>>,
+    open: Gauge,
+    closed: Counter,
+}
+
+pub struct Activity {
+    began: Instant,
+    /// In milliseconds since the listener began, or `BUSY` during a request.
+    idle_since: AtomicU64,
+    /// Cancelled to close this connection, alone or with all others.
+    pub close: CancellationToken,
+}
+
+impl Activity {
+    pub fn begin_request(&self) {
+        self.idle_since.store(BUSY, Relaxed);
+    }
+
+    pub fn end_request(&self) {
+        self.idle_since.store(self.began.elapsed().as_millis() as u64, Relaxed);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.idle_since.load(Relaxed) == BUSY
+    }
+}
+
+/// One connection's place. Dropping it frees the place.
+pub struct Place {
+    pub activity: Arc<Activity>,
+    all: Arc<OpenConnections>,
+    number: u64,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl OpenConnections {
+    pub fn new(listener: &'static str, limit: u32) -> Arc<Self> {
+        Arc::new(Self {
+            listener,
+            limit,
+            places: Arc::new(Semaphore::new(limit as usize)),
+            by_number: Mutex::default(),
+            next_number: 0.into(),
+            began: Instant::now(),
+            warned: Mutex::default(),
+            open: metrics::gauge!("seckill_connections_open", "listener" => listener),
+            closed: metrics::counter!("seckill_connections_evicted_total", "listener" => listener),
+        })
+    }
+
+    /// Waits only while every connection is at work on a request.
+    pub async fn make_room(self: &Arc<Self>) -> Place {
+        let _permit = loop {
+            if self.places.available_permits() == 0 {
+                self.close_longest_idle();
+            }
+            if let Ok(permit) =
+                tokio::time::timeout(IDLE_AT_LEAST, self.places.clone().acquire_owned()).await
+            {
+                break permit.expect("the semaphore is never closed");
+            }
+        };
+        let activity = Activity {
+            began: self.began,
+            idle_since: BUSY.into(),
+            close: CancellationToken::new(),
+        };
+        activity.end_request();
+        let (activity, number) = (Arc::new(activity), self.next_number.fetch_add(1, Relaxed));
+        self.by_number.lock().insert(number, activity.clone());
+        self.open.increment(1);
+        Place { activity, all: self.clone(), number, _permit }
+    }
+
+    /// Asks every connection to close, and returns once all have.
+    pub async fn close_all(&self) {
+        self.by_number.lock().values().for_each(|activity| activity.close.cancel());
+        let _ = self.places.acquire_many(self.limit).await;
+    }
+
+    fn close_longest_idle(&self) {
+        let latest = self.began.elapsed().saturating_sub(IDLE_AT_LEAST).as_millis() as u64;
+        let with_time =
+            |activity: &Arc<Activity>| (activity.idle_since.load(Relaxed), activity.clone());
+        let mut idle: Vec<_> = self
+            .by_number
+            .lock()
+            .values()
+            .map(with_time)
+            .filter(|(since, _)| *since < latest)
+            .collect();
+        idle.sort_unstable_by_key(|(since, _)| *since);
+        idle.truncate((self.limit as usize).div_ceil(SHARE_CLOSED_AT_ONCE));
+        idle.iter().for_each(|(_, activity)| activity.close.cancel());
+        self.closed.increment(idle.len() as u64);
+
+        let mut warned = self.warned.lock();
+        if warned.is_none_or(|at| at.elapsed() > WARN_EVERY) {
+            *warned = Some(Instant::now());
+            tracing::warn!(
+                listener = self.listener,
+                limit = self.limit,
+                "connections are at their limit; closing idle ones"
+            );
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.all.by_number.lock().remove(&self.number);
+        self.all.open.decrement(1);
+    }
+}
