@@ -3,9 +3,9 @@ use std::time::{Duration, Instant};
 use goose::prelude::*;
 use serde_json::{Value, json};
 
-use crate::books::Sale;
+use crate::sale::Sale;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub enum Visit {
@@ -61,18 +61,23 @@ impl Buyer<'_> {
     }
 
     async fn buy(&mut self, times: usize) -> Outcome<Option<String>> {
-        let (path, body) =
-            (format!("/api/sales/{}/orders", self.sale.slug), json!({ "quantity": 1 }));
-        let order = self.insist("buy", &path, &body).await?;
+        let (path, body) = (
+            format!("/api/sales/{}/orders", self.sale.slug),
+            json!({ "quantity": 1, "variant": self.sale.choose_size() }),
+        );
+        let order = self.send_until_answered("buy", &path, &body).await?;
         let Some(id) = order["id"].as_str() else {
-            self.sale.diary().refused += 1;
+            self.sale.history().refused += 1;
             return Ok(None);
         };
-        self.sale.diary().orders.insert(id.into(), "unpaid".into());
+        self.sale.history().orders.insert(id.into(), "unpaid".into());
+        if order["variant"] != body["variant"] {
+            self.sale.history().problems.push(format!("order {id} is for another size"));
+        }
         for _ in 1..times {
-            if self.insist("retry", &path, &body).await?["id"] != id {
+            if self.send_until_answered("retry", &path, &body).await?["id"] != id {
                 self.sale
-                    .diary()
+                    .history()
                     .problems
                     .push(format!("a retry of order {id} got another answer"));
             }
@@ -85,22 +90,28 @@ impl Buyer<'_> {
         let answer = match fastrand::u8(..10) {
             0..6 => {
                 self.token = self.sale.admin_token.clone();
-                self.insist(
+                self.send_until_answered(
                     "pay",
                     &format!("{}/admin/{order}/pay", self.sale.admin),
                     &json!({ "reference": id }),
                 )
                 .await?
             }
-            6..9 => self.insist("cancel", &format!("/api/{order}/cancel"), &json!({})).await?,
+            6..9 => {
+                self.send_until_answered("cancel", &format!("/api/{order}/cancel"), &json!({}))
+                    .await?
+            }
             _ => return Ok(()),
         };
-        self.sale.diary().orders.insert(id, answer["status"].as_str().unwrap_or("refused").into());
+        self.sale
+            .history()
+            .orders
+            .insert(id, answer["status"].as_str().unwrap_or("refused").into());
         Ok(())
     }
 
     /// Repeats a POST until the answer is a yes or a no, as a real client must.
-    async fn insist(&mut self, name: &str, url: &str, body: &Value) -> Outcome<Value> {
+    async fn send_until_answered(&mut self, name: &str, url: &str, body: &Value) -> Outcome<Value> {
         let began = Instant::now();
         loop {
             let request = self.user.get_request_builder(&GooseMethod::Post, url)?;
@@ -117,11 +128,11 @@ impl Buyer<'_> {
                 if let Ok(answer) = response.json().await {
                     return Ok(answer);
                 }
-            } else if !matches!(status, 0 | 429 | 500..) || began.elapsed() > PATIENCE {
-                self.sale.diary().problems.push(format!("{name} answered {status}"));
+            } else if !matches!(status, 0 | 429 | 500..) || began.elapsed() > GIVE_UP_AFTER {
+                self.sale.history().problems.push(format!("{name} answered {status}"));
                 return Ok(Value::Null);
             }
-            self.sale.diary().retried += 1;
+            self.sale.history().retried += 1;
             tokio::time::sleep(Duration::from_millis(fastrand::u64(500..1500))).await;
         }
     }

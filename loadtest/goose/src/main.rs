@@ -2,8 +2,8 @@
 //! told. Each user starts its next visit when the last has ended. `USERS` and `DURATION` override
 //! a scenario's own.
 
-mod books;
 mod buyer;
+mod sale;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,8 +13,8 @@ use cpu_time::ProcessTime;
 use goose::config::GooseConfiguration;
 use goose::prelude::*;
 
-use books::Sale;
 use buyer::Visit;
+use sale::Sale;
 
 /// With the service on the same machine, it needs the other half.
 const BUSY_SHARE_OF_CORES: f64 = 0.45;
@@ -32,12 +32,13 @@ async fn main() -> Result<()> {
         "page-rush" => (Visit::Look, 100, 10, 50),
         "spike" => (Visit::Buy { times: 1 }, 500, 10, 1_000),
         "journey" => (Visit::Journey, 50, 20, 5_000),
+        "sizes" => (Visit::Journey, 50, 20, 400),
         "retry-storm" => (Visit::Buy { times: 5 }, 100, 10, 10_000),
         "soak" => (Visit::Journey, 5, 1_800, 1_000_000),
-        _ => bail!("the scenarios are page-rush, spike, journey, retry-storm and soak"),
+        _ => bail!("the scenarios are page-rush, spike, journey, sizes, retry-storm and soak"),
     };
     let (users, seconds) = (setting("USERS", users)?, setting("DURATION", seconds)?);
-    let sale = Arc::new(Sale::create(&name, stock).await?);
+    let sale = Arc::new(Sale::create(&name, stock, if name == "sizes" { 12 } else { 0 }).await?);
 
     let visited = sale.clone();
     let transaction = Transaction::new(Arc::new(move |user| {

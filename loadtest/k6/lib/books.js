@@ -14,9 +14,9 @@ export function told(fact, id) {
   difference.add(fingerprint(fact, id));
 }
 
-export function found({ id, status }) {
+export function found({ id, status, variant }) {
   count.written.add(1);
-  difference.add(-fingerprint("ordered", id) - (status === "unpaid" ? 0 : fingerprint(status, id)));
+  difference.add(-fingerprint(`ordered ${variant}`, id) - (status === "unpaid" ? 0 : fingerprint(status, id)));
 }
 
 export function audited({ balanced, queued }) {

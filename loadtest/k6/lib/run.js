@@ -27,8 +27,9 @@ function serviceTotals() {
   return ["sum", "count"].map((part) => instances.reduce((total, one) => total + (one?.[`seckill_request_seconds_${part}{routes="purchases"}`] ?? 0), 0));
 }
 
-export function open(name, stock) {
-  return { slug: createSale(name, Math.ceil(stock)), before: serviceTotals() };
+// With `sizes`, each of them has the stock.
+export function open(name, stock, sizes) {
+  return { slug: createSale(name, Math.ceil(stock), sizes), before: serviceTotals() };
 }
 
 export function teardown({ slug, before }) {

@@ -8,12 +8,12 @@ import { count, told } from "./books.js";
 
 const SHOP = __ENV.SECKILL_URL || "http://127.0.0.1:8080";
 const ADMIN = __ENV.SECKILL_ADMIN_URL || "http://127.0.0.1:8081";
-const PATIENCE_SECONDS = 60;
+const GIVE_UP_SECONDS = 60;
 
 // Repeats a request until the answer is a yes or a no, as a real client must.
-function insist(method, url, token, body, name) {
+function sendUntilAnswered(method, url, token, body, name) {
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json", "idempotency-key": "1" };
-  const giveUpAt = Date.now() + PATIENCE_SECONDS * 1000;
+  const giveUpAt = Date.now() + GIVE_UP_SECONDS * 1000;
   for (;;) {
     const answer = http.request(method, url, body && JSON.stringify(body), { headers, tags: { name }, timeout: "10s" });
     const unknown = answer.status === 0 || answer.status === 429 || answer.status >= 500;
@@ -25,12 +25,13 @@ function insist(method, url, token, body, name) {
 }
 
 export function admin(method, path, body) {
-  return insist(method, `${ADMIN}/admin/${path}`, __ENV.SECKILL_ADMIN_TOKEN, body, "admin");
+  return sendUntilAnswered(method, `${ADMIN}/admin/${path}`, __ENV.SECKILL_ADMIN_TOKEN, body, "admin");
 }
 
-export function createSale(name, stock) {
+export function createSale(name, stock, sizes) {
   const slug = `k6-${name}-${Date.now().toString(36)}`;
-  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", stock, pay_within_seconds: 86400 });
+  const units = sizes ? { variants: sizes.map((id) => ({ id, stock })) } : { stock };
+  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", ...units, pay_within_seconds: 86400 });
   sleep(1); // By then every instance knows the sale.
   return slug;
 }
@@ -50,11 +51,11 @@ export function look(slug) {
 }
 
 // Sends the same purchase up to `times` times, and returns the order's ID if there is one.
-export function buy(slug, token, times = 1) {
-  const send = () => insist("POST", `${SHOP}/api/sales/${slug}/orders`, token, { quantity: 1 }, "buy").json("id");
+export function buy(slug, token, times = 1, variant = null) {
+  const send = () => sendUntilAnswered("POST", `${SHOP}/api/sales/${slug}/orders`, token, { quantity: 1, variant }, "buy").json("id");
   const id = send();
   (id ? count.accepted : count.refused).add(1);
-  if (id) told("ordered", id);
+  if (id) told(`ordered ${variant}`, id);
   for (let again = 1; id && again < times; again++) {
     if (send() !== id) exec.test.abort(`a retry of order ${id} got another answer`);
     count.replayed.add(1);
@@ -63,14 +64,14 @@ export function buy(slug, token, times = 1) {
 }
 
 // Looks, buys, and then pays, cancels or walks away.
-export function journey(slug) {
+export function journey(slug, variant) {
   look(slug);
   const token = newBuyer();
-  const id = buy(slug, token);
+  const id = buy(slug, token, 1, variant);
   if (!id) return;
   const order = `sales/${slug}/orders/${id}`;
-  insist("GET", `${SHOP}/api/${order}`, token, null, "order");
+  sendUntilAnswered("GET", `${SHOP}/api/${order}`, token, null, "order");
   const choice = Math.random();
   if (choice < 0.6) told(admin("POST", `${order}/pay`, { reference: id }).json("status"), id);
-  else if (choice < 0.9) told(insist("POST", `${SHOP}/api/${order}/cancel`, token, null, "cancel").json("status"), id);
+  else if (choice < 0.9) told(sendUntilAnswered("POST", `${SHOP}/api/${order}/cancel`, token, null, "cancel").json("status"), id);
 }

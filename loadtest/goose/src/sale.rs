@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 /// What the buyers were told.
 #[derive(Default)]
-pub struct Diary {
+pub struct History {
     /// Each order's last known status, by ID.
     pub orders: HashMap<String, String>,
     pub refused: u64,
@@ -24,29 +24,43 @@ pub struct Sale {
     pub shop: String,
     pub admin: String,
     pub admin_token: String,
+    /// Empty for a sale without variants.
+    sizes: Vec<String>,
     key: EncodingKey,
-    diary: Mutex<Diary>,
+    history: Mutex<History>,
 }
 
 impl Sale {
-    pub async fn create(name: &str, stock: u64) -> Result<Self> {
+    /// With `sizes`, each of them has the stock.
+    pub async fn create(name: &str, stock: u64, sizes: usize) -> Result<Self> {
         let setting = |name| var(name).with_context(|| format!("set {name}, or use scripts/load"));
         let sale = Self {
             slug: format!("goose-{name}-{:x}", fastrand::u32(..)),
             shop: setting("SECKILL_URL")?,
             admin: setting("SECKILL_ADMIN_URL")?,
             admin_token: setting("SECKILL_ADMIN_TOKEN")?,
+            sizes: (36..).take(sizes).map(|size| size.to_string()).collect(),
             key: EncodingKey::from_secret(setting("SECKILL_JWT_SECRET")?.as_bytes())?,
-            diary: Mutex::default(),
+            history: Mutex::default(),
         };
-        let draft = json!({
+        let mut draft = json!({
             "slug": sale.slug, "title": format!("goose {name}"), "price_minor": 1999, "currency": "USD",
             "stock": stock, "pay_within_seconds": 86_400,
         });
+        if sizes > 0 {
+            draft["variants"] =
+                sale.sizes.iter().map(|id| json!({ "id": id, "stock": stock })).collect();
+            draft["stock"].take();
+        }
         sale.call(Method::POST, "", draft).await?;
         // By then every instance knows the sale.
         sleep(Duration::from_secs(1)).await;
         Ok(sale)
+    }
+
+    /// The first sizes are wanted most.
+    pub fn choose_size(&self) -> Option<&String> {
+        self.sizes.get((fastrand::f64().powi(2) * self.sizes.len() as f64) as usize)
     }
 
     pub fn new_token(&self) -> String {
@@ -55,8 +69,8 @@ impl Sale {
             .expect("the key suits the algorithm")
     }
 
-    pub fn diary(&self) -> MutexGuard<'_, Diary> {
-        self.diary.lock().expect("no user panics with the diary")
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().expect("no user panics with the history")
     }
 
     async fn call(&self, method: Method, path: &str, body: Value) -> Result<Value> {
@@ -99,7 +113,7 @@ impl Sale {
         }
         self.call(Method::POST, &format!("/{}/close", self.slug), Value::Null).await?;
 
-        let Diary { orders, refused, retried, problems } = &*self.diary();
+        let History { orders, refused, retried, problems } = &*self.history();
         println!(
             "accepted {}, refused {refused}, written {}\nretried after no verdict {retried}",
             orders.len(),
