@@ -71,7 +71,7 @@ function showTrouble(instances) {
   const largest = (name) => Math.max(0, ...instances.map((instance) => instance?.[`seckill_${name}`] ?? 0));
   const [orders, age, stopped] = ["backlog_orders", "backlog_age_seconds", "sales_stopped"].map(largest);
   const troubles = [
-    age > 2 && `${orders.toLocaleString()} orders are queued, the oldest for ${Math.round(age)} s. Check that a writer and Postgres run.`,
+    age > 2 && `Queued orders: ${orders.toLocaleString()}, the oldest for ${Math.round(age)} s. Check that a writer and Postgres run.`,
     stopped > 0 && `Sales stopped after a restore of Postgres: ${stopped}. Run seckill doctor.`,
   ].filter(Boolean);
   Object.assign($("trouble"), { hidden: !troubles.length, textContent: troubles.join(" ") });

@@ -3,7 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `routes` | the four public reads |
-//! | `render`, `art`, `assets/` | the storefront |
+//! | `render`, `placeholder`, `assets/` | the storefront |
 //! | `cache/` | memory, then Redis, then Postgres; one file for each defence |
 //! | `front` | the list of sales |
 //! | `status` | the one small document that changes |

@@ -35,7 +35,7 @@ struct NewOrder {
     security(("buyer" = [])),
 )]
 pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request: Request) -> Reply {
-    let (sale, purchase, variant) = validate(&api, &slug, request).await?;
+    let ValidPurchase { sale, purchase, variant_id } = validate(&api, &slug, request).await?;
     let span = tracing::debug_span!(target: "order", "order", id = %purchase.id, sale = slug);
 
     let order = if sale.archived {
@@ -49,7 +49,7 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
         let order = Order::queued(
             sale.slug.clone(),
             purchase.placed(receipt.placed_at),
-            variant,
+            variant_id,
             &receipt.price,
         );
         match announcement {
@@ -72,13 +72,15 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
     Ok(response)
 }
 
-/// Everything that can be refused without the ledger. The request is freed before the wait for
-/// it, which lets the connection reuse its buffer.
-async fn validate(
-    api: &Api,
-    slug: &str,
-    request: Request,
-) -> Reply<(Arc<CatalogEntry>, Purchase, Option<String>)> {
+struct ValidPurchase {
+    sale: Arc<CatalogEntry>,
+    purchase: Purchase,
+    variant_id: Option<String>,
+}
+
+/// Everything that can be refused without the ledger. The request is dropped before the wait for
+/// Redis, so the connection can reuse its buffer.
+async fn validate(api: &Api, slug: &str, request: Request) -> Reply<ValidPurchase> {
     let (head, body) = request.into_parts();
     web::check_no_query(&head.uri)?;
     let buyer = api.admit_buyer(&head.headers).await?;
@@ -87,7 +89,7 @@ async fn validate(
         Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
     let sale = api.catalog.find(slug)?;
     let purchase = Purchase::new(&sale, buyer, key, quantity, variant.as_deref())?;
-    Ok((sale, purchase, variant))
+    Ok(ValidPurchase { sale, purchase, variant_id: variant })
 }
 
 /// An archived sale has no ledger, but its winners may still retry.

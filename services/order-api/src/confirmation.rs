@@ -21,7 +21,7 @@ const WAIT_FOR_ROW: Duration = Duration::from_secs(2);
 const LOOK_FOR_ROW_EVERY: Duration = Duration::from_millis(25);
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(200);
 
-/// Resolves to the deadline of one entry's orders, or to `None` if nothing was heard in time.
+/// Resolves to the `pay_by` of one entry's orders, or to `None` if nothing was announced in time.
 pub type Announcement = Shared<BoxFuture<'static, Option<DateTime>>>;
 
 #[derive(Default)]
@@ -29,11 +29,14 @@ pub struct Announcements {
     expected: Mutex<HashMap<Link, oneshot::Sender<DateTime>>>,
 }
 
-struct Expected(Arc<Announcements>, Link);
+struct RemoveOnDrop {
+    announcements: Arc<Announcements>,
+    link: Link,
+}
 
-impl Drop for Expected {
+impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        self.0.expected.lock().remove(&self.1);
+        self.announcements.expected.lock().remove(&self.link);
     }
 }
 
@@ -48,7 +51,7 @@ impl Announcements {
     pub fn expect(self: &Arc<Self>, link: Link) -> Announcement {
         let (announce, announced) = oneshot::channel();
         self.expected.lock().insert(link, announce);
-        let expected = Expected(self.clone(), link);
+        let expected = RemoveOnDrop { announcements: self.clone(), link };
         let heard = async move {
             let _until_done = expected;
             timeout(WAIT_FOR_ANNOUNCEMENT, announced).await.ok()?.ok()

@@ -7,7 +7,8 @@ use redis_client::Redis;
 
 use crate::confirmation::{Announcement, Announcements};
 
-/// With several under way, a buyer who arrives during one sync shares the very next one.
+/// Redis calls under way for one sale on one thread. With several, a purchase that arrives during
+/// one disk sync is included in the next.
 const CALLS: usize = 4;
 
 pub struct Judged {

@@ -24,8 +24,10 @@ pub async fn archive(stores: &Stores, closed_for: Duration) -> Result<u64> {
 }
 
 async fn archive_or_unlink(stores: &Stores, sale: SaleId) -> Result<bool> {
-    let (ledger, mut transaction) = (stores.ledger(sale), stores.database.begin().await?);
-    let Some(cursor) = transaction.try_lock_cursor(sale).await? else { return Ok(false) };
+    let (ledger, connection) = (stores.ledger(sale), stores.database.connection().await?);
+    let Some((mut transaction, cursor)) = connection.try_lock_cursor(sale).await? else {
+        return Ok(false);
+    };
     let (state, _) = ledger.entries_after(&cursor.entry, 0).await?;
     let totals = transaction.totals(sale, Some(state.applied)).await?;
     let is_settled =

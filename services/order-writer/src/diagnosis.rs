@@ -2,7 +2,7 @@
 //! timeout is never taken for a loss.
 
 use database::SaleTotals;
-use ledger::{Batch, Entry, FORMAT, Link, Phase, State, Unreadable};
+use ledger::{Entry, FORMAT, Link, Phase, State, Unreadable, Winners};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Mismatch {
@@ -34,7 +34,7 @@ pub fn check(
     totals: &SaleTotals,
     state: &State,
     entries: Vec<Entry>,
-) -> Result<Vec<Batch>, Mismatch> {
+) -> Result<Vec<Winners>, Mismatch> {
     let is_newer = |entry: &Entry| matches!(entry.batch, Err(Unreadable::NewerFormat));
     let mismatches = [
         (state.format > FORMAT || entries.iter().any(is_newer)).then_some(NewerFormat),
@@ -61,7 +61,7 @@ fn follow_chain(
     totals: &SaleTotals,
     state: &State,
     entries: Vec<Entry>,
-) -> Result<Vec<Batch>, Mismatch> {
+) -> Result<Vec<Winners>, Mismatch> {
     let (cursor, terms) = (&totals.cursor, &totals.terms);
     if entries.is_empty() && (state.head, state.accepted) != (Link(cursor.link), cursor.written) {
         return Err(LedgerWrong("it has forgotten orders"));
@@ -81,7 +81,11 @@ fn follow_chain(
 }
 
 /// For a ledger that has every change.
-fn compare_counters(totals: &SaleTotals, state: &State, batches: &[Batch]) -> Result<(), Mismatch> {
+fn compare_counters(
+    totals: &SaleTotals,
+    state: &State,
+    batches: &[Winners],
+) -> Result<(), Mismatch> {
     if state.terms != totals.terms {
         return Err(LedgerWrong("its terms differ from Postgres's"));
     }

@@ -35,8 +35,8 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(stores: Stores) -> Arc<Self> {
-        let shared = (stores.clone(), Arc::new(Semaphore::new(STEPS_AT_ONCE)));
+    pub fn new(stores: Stores, for_shared_steps: Stores) -> Arc<Self> {
+        let shared = (for_shared_steps, Arc::new(Semaphore::new(STEPS_AT_ONCE)));
         let together = Batcher::new(SALES_PER_STEP, move |(), sales: Vec<_>| {
             let (stores, turns) = shared.clone();
             async move {

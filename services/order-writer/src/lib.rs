@@ -4,7 +4,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `writer` | one step: a stream's new orders into Postgres |
-//! | `room` | the stock and the buyer's limit, checked again against the rows |
+//! | `remaining` | the stock and the buyer's limit, checked again against the rows |
 //! | `dispatcher` | steps for the sales that have buyers |
 //! | `sweeper` | steps for all other sales, a few at a time |
 //! | `diagnosis` | whether a ledger and Postgres still agree |
@@ -20,7 +20,7 @@ mod dispatcher;
 mod expirer;
 mod rebuilder;
 mod recovery;
-mod room;
+mod remaining;
 mod salvage;
 mod sweeper;
 mod webhooks;
@@ -37,15 +37,18 @@ pub use expirer::expire;
 pub use webhooks::send_webhooks;
 pub use writer::{Progress, Step, write, write_together};
 
-/// Four for the dispatcher's steps, two for the sweeper's, and three for the other loops.
-pub const CONNECTIONS: u32 = 9;
+/// Two for the dispatcher's steps on one sale, two for the sweeper's, and three for the other loops.
+pub const CONNECTIONS: u32 = 7;
+/// The steps that busy sales share keep to connections of their own. A pool takes turns among its
+/// connections, and each Postgres backend pays anew for the first touch of every shared page.
+pub const SHARED_STEP_CONNECTIONS: u32 = 2;
 pub const WEBHOOK_CONNECTIONS: u32 = 2;
 const ROUND: Duration = Duration::from_millis(200);
 
 /// Everything but the webhooks.
-pub async fn run(stores: Stores, archive_after: Duration) {
+pub async fn run(stores: Stores, for_shared_steps: Stores, archive_after: Duration) {
     metrics::gauge!("seckill_writer_running").set(1);
-    let dispatcher = dispatcher::Dispatcher::new(stores.clone());
+    let dispatcher = dispatcher::Dispatcher::new(stores.clone(), for_shared_steps);
     let sweeper = sweeper::Sweeper::new(stores.clone(), dispatcher.clone());
     tokio::join!(
         dispatcher.listen(|| sweeper.hurry()),

@@ -18,12 +18,13 @@ const ROWS_PER_READ: i64 = 20_000;
 const RECORDS_PER_CALL: usize = 1_000;
 
 pub async fn rebuild(stores: &Stores, sale: SaleId, reason: &'static str) -> Result<Step> {
-    let mut transaction = stores.database.begin().await?;
-    match transaction.try_lock_cursor(sale).await? {
-        Some(cursor) if cursor.recovering || cursor.stopped.is_some() => {
+    match stores.database.connection().await?.try_lock_cursor(sale).await? {
+        Some((_, cursor)) if cursor.recovering || cursor.stopped.is_some() => {
             Ok(Progress::Behind.into())
         }
-        Some(_) => handle(stores, transaction, sale, Mismatch::LedgerWrong(reason)).await,
+        Some((transaction, _)) => {
+            handle(stores, transaction, sale, Mismatch::LedgerWrong(reason)).await
+        }
         None => Ok(Progress::Locked.into()),
     }
 }

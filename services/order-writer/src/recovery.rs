@@ -7,7 +7,7 @@ use domain::{Buyer, BuyerHash, RecordedOrder, Result, SaleId, Status};
 use foldhash::HashMap;
 use ledger::{Ledger, RememberedBuyer, State};
 
-use crate::room::{Fit, Room};
+use crate::remaining::{Fit, Remaining};
 use crate::salvage::{self, WholeStream};
 
 const NOTES_KEPT: usize = 1_000;
@@ -145,9 +145,9 @@ impl Recovery<'_> {
     async fn add_missing_orders(&mut self) -> Result<()> {
         self.totals = self.transaction.totals(self.totals.id, None).await?;
         let (key, queued_names) = (self.totals.buyer_key, self.names_in_stream().await?);
-        let (mut room, mut position) = (Room::new(&self.totals), Some(0));
+        let (mut remaining, mut position) = (Remaining::new(&self.totals), Some(0));
         while let Some((buyers, rows)) = self.next_buyers(&mut position).await? {
-            room.consider(&rows);
+            remaining.set_earlier_orders(&rows);
             let named_rows = rows.iter().filter(|row| row.buyer_hash.is_none());
             let stored_names: HashMap<_, _> =
                 named_rows.map(|row| (row.buyer_hash(key), &row.buyer)).collect();
@@ -161,13 +161,13 @@ impl Recovery<'_> {
                     if !statuses_known {
                         order.status = Status::Rejected;
                     }
-                    match room.take(hash, &order) {
+                    match remaining.take(hash, &order) {
                         Fit::AlreadyWritten => continue,
                         Fit::Fits if statuses_known => self.note_lost_reference(id, status),
                         Fit::Fits => {
                             self.conflicts.add(format!("Redis has order {id}, but not its status"))
                         }
-                        Fit::NoRoom => {
+                        Fit::OverStockOrLimit => {
                             order.status = Status::Rejected;
                             self.conflicts.add(format!(
                                 "Order {id} is {status} in Redis, but Postgres has no room for it"

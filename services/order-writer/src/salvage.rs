@@ -3,9 +3,9 @@
 
 use database::{OrderRow, SaleTotals, Transaction, UnitChanges};
 use domain::{Error, OrderId, Placed, Result, SaleId, Status};
-use ledger::{Batch, Entry, Ledger, ORDERS_PER_READ, Unreadable};
+use ledger::{Entry, Ledger, ORDERS_PER_READ, Unreadable, Winners};
 
-use crate::room::{Fit, Room};
+use crate::remaining::{Fit, Remaining};
 
 /// Reads a stream from its start: after a rollback, the cursor's place in it means nothing.
 pub struct WholeStream<'a> {
@@ -53,15 +53,15 @@ pub async fn run(transaction: &mut Transaction, ledger: &Ledger, sale: SaleId) -
 async fn take(
     transaction: &mut Transaction,
     totals: &SaleTotals,
-    batches: Vec<Batch>,
+    batches: Vec<Winners>,
 ) -> Result<()> {
     let ranges =
         batches.iter().flat_map(|batch| &batch.orders).map(|placed| placed.order.id.buyers_range());
     let ranges: Vec<_> = ranges.collect();
-    let (mut room, mut rows) = (Room::new(totals), Vec::new());
+    let (mut remaining, mut rows) = (Remaining::new(totals), Vec::new());
     let earlier = transaction.order_rows_in(totals.id, ranges.into_iter()).await?;
-    room.consider(&earlier);
-    for Batch { price, awaited, orders, .. } in batches {
+    remaining.set_earlier_orders(&earlier);
+    for Winners { price, awaited, orders, .. } in batches {
         for Placed { buyer, mut order } in orders {
             if !OrderId::range_of(totals.id, &buyer).contains(&order.id) {
                 set_aside(
@@ -76,9 +76,9 @@ async fn take(
             if price != totals.terms.price {
                 order.status = Status::Rejected;
             }
-            match room.take(totals.buyer_key.hash(&buyer), &order) {
+            match remaining.take(totals.buyer_key.hash(&buyer), &order) {
                 Fit::AlreadyWritten => continue,
-                Fit::NoRoom => order.status = Status::Rejected,
+                Fit::OverStockOrLimit => order.status = Status::Rejected,
                 Fit::Fits => {}
             }
             if order.status != Status::Rejected || !awaited {

@@ -10,12 +10,12 @@ use domain::{Placed, Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use ledger::{Batch, Committed, Link, ORDERS_PER_READ, State};
+use ledger::{Committed, Link, ORDERS_PER_READ, State, Winners};
 use operations::Stores;
 
 use crate::diagnosis::{self, Mismatch};
 use crate::rebuilder;
-use crate::room::{Fit, Room};
+use crate::remaining::{Fit, Remaining};
 
 /// With replicas each read takes a connection, and purchases need the others.
 const READS_AT_ONCE: usize = 8;
@@ -58,13 +58,13 @@ struct Work {
     /// As it will be after the commit.
     cursor: Cursor,
     new: NewOrders,
-    awaited: Committed,
+    to_announce: Committed,
 }
 
 /// A step for one sale, which also rebuilds its ledger and delivers its changes.
 pub async fn write(stores: &Stores, sale: SaleId) -> Result<Step> {
-    let mut transaction = stores.database.begin().await?;
-    let work = match read(stores, &mut transaction, &[sale]).await?.remove(0)? {
+    let (transaction, mut found) = read(stores, &[sale]).await?;
+    let work = match found.remove(0)? {
         Found::Work(work) => *work,
         Found::Mismatch(mismatch) => {
             return rebuilder::handle(stores, transaction, sale, mismatch).await;
@@ -81,7 +81,7 @@ pub async fn write(stores: &Stores, sale: SaleId) -> Result<Step> {
     if work.state.prepared {
         connection.add_empty_change(sale, work.state.applied).await?;
     }
-    if work.lacks_changes() {
+    if work.has_undelivered_changes() {
         stores.deliver(&mut connection, sale).await?;
         step.progress = step.progress.max(Progress::Busy);
     }
@@ -100,16 +100,12 @@ pub async fn write_together(stores: &Stores, sales: &[SaleId]) -> Vec<Step> {
 }
 
 async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleId, Step>> {
-    let mut transaction = stores.database.begin().await?;
-    if sales.len() > 1 {
-        transaction = transaction.with_short_lock_timeout().await?;
-    }
-    let found = read(stores, &mut transaction, sales).await?;
+    let (transaction, found) = read(stores, sales).await?;
     let (mut steps, mut work) = (HashMap::default(), Vec::new());
     for (sale, found) in sales.iter().zip(&found) {
         match found {
             Ok(Found::Work(one))
-                if !one.lacks_changes() && one.state.unchecked_server.is_none() =>
+                if !one.has_undelivered_changes() && one.state.unchecked_server.is_none() =>
             {
                 work.push(&**one)
             }
@@ -125,24 +121,22 @@ async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleI
 
 /// Cursors, then ledgers, then totals: in this order, no ledger can have moved past what Postgres
 /// shows.
-async fn read(
-    stores: &Stores,
-    transaction: &mut Transaction,
-    sales: &[SaleId],
-) -> Result<Vec<Result<Found>>> {
+async fn read(stores: &Stores, sales: &[SaleId]) -> Result<(Transaction, Vec<Result<Found>>)> {
+    let (mut transaction, cursors) =
+        stores.database.connection().await?.try_lock_cursors(sales).await?;
     let most = ORDERS_PER_READ / sales.len();
     let read_ledger = |Cursor { sale, entry, .. }| async move {
         (sale, stores.ledger(sale).entries_after(&entry, most).await)
     };
-    let reads = stream::iter(transaction.try_lock_cursors(sales).await?).map(read_ledger);
+    let reads = stream::iter(cursors).map(read_ledger);
     let mut ledgers: HashMap<_, _> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
-    let applied = |sale: &SaleId| Some(ledgers.get(sale)?.as_ref().ok()?.0.applied);
+    let applied = |sale: &SaleId| ledgers.get(sale)?.as_ref().ok().map(|(state, _)| state.applied);
     let asked: Vec<_> = sales.iter().map(|sale| (*sale, applied(sale))).collect();
     let totals = transaction.totals_of(&asked).await?;
     let mut totals: HashMap<_, _> = totals.into_iter().map(|one| (one.id, one)).collect();
 
     let found = |sale| {
-        // A call may come from a ledger that belongs to another database.
+        // A wake message may come from a ledger of another database.
         let Some(totals) = totals.remove(sale).filter(|sale| !sale.archived) else {
             return Ok(Found::Nothing(Progress::Idle));
         };
@@ -156,7 +150,7 @@ async fn read(
             Err(mismatch) => Found::Mismatch(mismatch),
         })
     };
-    Ok(sales.iter().map(found).collect())
+    Ok((transaction, sales.iter().map(found).collect()))
 }
 
 impl Work {
@@ -164,7 +158,7 @@ impl Work {
         totals: SaleTotals,
         state: State,
         last_entry: Option<String>,
-        batches: Vec<Batch>,
+        batches: Vec<Winners>,
     ) -> Self {
         let (mut cursor, pay_by) = (totals.cursor.clone(), totals.pay_by());
         if let (Some(entry), Some(last)) = (last_entry, batches.last()) {
@@ -176,11 +170,11 @@ impl Work {
         orders.sort_unstable_by_key(|placed| placed.order.id);
         cursor.units += orders.iter().map(|placed| placed.order.units_held()).sum::<i64>();
         let new = NewOrders { sale: totals.id, pay_by, orders };
-        Self { totals, state, cursor, new, awaited: Committed { pay_by, links } }
+        Self { totals, state, cursor, new, to_announce: Committed { pay_by, links } }
     }
 
     /// Whether an instance has left a change undelivered, or has died while preparing one.
-    fn lacks_changes(&self) -> bool {
+    fn has_undelivered_changes(&self) -> bool {
         self.state.prepared || self.state.applied != self.totals.last_change
     }
 }
@@ -221,14 +215,15 @@ async fn count_if_all_fit(
     let mut units = UnitChanges::default();
     for Work { totals, new, .. } in work {
         let rows = || earlier.iter().filter(|(sale, _)| *sale == new.sale).map(|(_, row)| row);
-        let nameless: Vec<_> = rows().filter_map(|row| row.buyer_hash).collect();
-        let mut room = Room::new(totals);
-        room.consider(rows());
+        // A recovered row has only its buyer's hash. A new order supplies the name.
+        let recovered_buyers: Vec<_> = rows().filter_map(|row| row.buyer_hash).collect();
+        let mut remaining = Remaining::new(totals);
+        remaining.set_earlier_orders(rows());
         for Placed { buyer, order } in &new.orders {
             let hash = totals.buyer_key.hash(buyer);
-            if room.take(hash, order) != Fit::Fits {
+            if remaining.take(hash, order) != Fit::Fits {
                 return Ok(None);
-            } else if nameless.contains(&hash) {
+            } else if recovered_buyers.contains(&hash) {
                 transaction.name_buyer(new.sale, buyer, hash).await?;
             }
             units.count(new.sale, order.variant, order.status, order.quantity);
@@ -252,11 +247,11 @@ fn report(Work { totals, new: NewOrders { orders, .. }, .. }: &Work) {
 }
 
 /// Drops what has been committed from the stream, and says what is left.
-async fn trim(stores: &Stores, Work { cursor, state, awaited, .. }: &Work) -> Result<Step> {
+async fn trim(stores: &Stores, Work { cursor, state, to_announce, .. }: &Work) -> Result<Step> {
     let Cursor { sale, epoch, ref entry, link, written, .. } = *cursor;
     let backlog = match state.backlog() {
         0 => 0,
-        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written, awaited).await?,
+        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written, to_announce).await?,
     };
     let progress = match backlog {
         _ if written < state.accepted => Progress::Behind,

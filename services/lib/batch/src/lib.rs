@@ -42,13 +42,13 @@ pub struct Batcher<Key, Job, Answer> {
 
 struct Queue<Job, Answer> {
     /// Each thread batches its own jobs, so that no answer has to wake another core.
-    lanes: HashMap<ThreadId, Lane<Job, Answer>>,
+    by_thread: HashMap<ThreadId, ThreadQueue<Job, Answer>>,
     /// Each job holds a clone until it has its answer, so the count includes those in a call.
-    place: Arc<()>,
+    unanswered: Arc<()>,
 }
 
 /// It exists for as long as a task is draining it.
-struct Lane<Job, Answer> {
+struct ThreadQueue<Job, Answer> {
     gathered: VecDeque<Waiter<Job, Answer>>,
     tasks: usize,
     /// One of the tasks is about to take what has gathered.
@@ -83,23 +83,23 @@ where
 
     fn enqueue(self: &Arc<Self>, key: Key, waiter: Waiter<Job, Answer>) -> Result<Arc<()>> {
         let mut queues = self.queues.lock();
-        let empty = || Queue { lanes: HashMap::default(), place: Arc::default() };
+        let empty = || Queue { by_thread: HashMap::default(), unanswered: Arc::default() };
         let queue = queues.entry(key).or_insert_with(empty);
-        if Arc::strong_count(&queue.place) > self.limits.waiting {
+        if Arc::strong_count(&queue.unanswered) > self.limits.waiting {
             return Err(Error::new(
                 Code::Overloaded,
                 "Too many requests are waiting for this sale.",
             ));
         }
         let thread = thread::current().id();
-        let idle = || Lane { gathered: VecDeque::new(), tasks: 0, claimed: false };
-        let lane = queue.lanes.entry(thread).or_insert_with(idle);
-        lane.gathered.push_back(waiter);
-        if !lane.claimed && lane.tasks < self.limits.calls {
-            (lane.tasks, lane.claimed) = (lane.tasks + 1, true);
+        let idle = || ThreadQueue { gathered: VecDeque::new(), tasks: 0, claimed: false };
+        let own_queue = queue.by_thread.entry(thread).or_insert_with(idle);
+        own_queue.gathered.push_back(waiter);
+        if !own_queue.claimed && own_queue.tasks < self.limits.calls {
+            (own_queue.tasks, own_queue.claimed) = (own_queue.tasks + 1, true);
             tokio::spawn(self.clone().drain(key, thread));
         }
-        Ok(queue.place.clone())
+        Ok(queue.unanswered.clone())
     }
 
     async fn drain(self: Arc<Self>, key: Key, thread: ThreadId) {
@@ -124,20 +124,20 @@ where
         // Lets the requests that have already arrived join first.
         tokio::task::yield_now().await;
         let mut queues = self.queues.lock();
-        let lanes = &mut queues.get_mut(&key)?.lanes;
-        let lane = lanes.get_mut(&thread)?;
-        lane.claimed = false;
-        let waiting = std::iter::from_fn(|| lane.gathered.pop_front());
+        let by_thread = &mut queues.get_mut(&key)?.by_thread;
+        let own_queue = by_thread.get_mut(&thread)?;
+        own_queue.claimed = false;
+        let waiting = std::iter::from_fn(|| own_queue.gathered.pop_front());
         let batch: Vec<_> =
             waiting.filter(|(_, caller)| !caller.is_closed()).take(self.limits.batch).collect();
         if !batch.is_empty() {
             return Some(batch);
         }
-        lane.tasks -= 1;
-        if lane.tasks == 0 {
-            lanes.remove(&thread);
+        own_queue.tasks -= 1;
+        if own_queue.tasks == 0 {
+            by_thread.remove(&thread);
         }
-        if lanes.is_empty() {
+        if by_thread.is_empty() {
             queues.remove(&key);
         }
         None

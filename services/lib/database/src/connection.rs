@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::{FromRow, PgConnection, Postgres};
+use sqlx::{AssertSqlSafe, FromRow, PgConnection, Postgres};
 
 use crate::pool::unavailable;
 use crate::{Database, Error, Result};
@@ -20,7 +20,7 @@ impl<T: for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
 
 /// One connection. Outside a [`Transaction`], each statement commits by itself.
 pub struct Connection {
-    link: Option<PoolConnection<Postgres>>,
+    pooled: Option<PoolConnection<Postgres>>,
     guard: Guard,
     in_transaction: bool,
 }
@@ -37,9 +37,9 @@ pub(crate) struct Guard {
 }
 
 impl Connection {
-    pub(crate) fn new(database: Database, link: PoolConnection<Postgres>) -> Self {
+    pub(crate) fn new(database: Database, pooled: PoolConnection<Postgres>) -> Self {
         let guard = Guard { database, timeout: TIMEOUT, broken: false };
-        Self { link: Some(link), guard, in_transaction: false }
+        Self { pooled: Some(pooled), guard, in_transaction: false }
     }
 
     /// For statements whose time grows with a sale's size.
@@ -48,19 +48,32 @@ impl Connection {
         self
     }
 
-    /// Each order may also become an event.
-    pub(crate) fn allow_for(&mut self, orders: usize) {
+    /// Adds a millisecond for each order, since each may also insert an event.
+    pub(crate) fn extend_timeout_for(&mut self, orders: usize) {
         self.guard.timeout = self.guard.timeout.max(TIMEOUT + Duration::from_millis(orders as u64));
     }
 
     pub async fn begin(self) -> Result<Transaction> {
-        self.begin_with("BEGIN").await
+        Ok(self.begin_with::<()>("BEGIN".into()).await?.0)
     }
 
-    pub(crate) async fn begin_with(mut self, statement: &'static str) -> Result<Transaction> {
+    /// `statements` begin a transaction, and may go on to read some rows.
+    pub(crate) async fn begin_with<T: Row>(
+        mut self,
+        statements: String,
+    ) -> Result<(Transaction, Vec<T>)> {
         self.in_transaction = true;
-        self.execute(sqlx::query(statement)).await?;
-        Ok(Transaction(self))
+        let (guard, pooled) = self.parts();
+        let read = async {
+            sqlx::raw_sql(AssertSqlSafe(statements))
+                .fetch_all(pooled)
+                .await?
+                .iter()
+                .map(T::from_row)
+                .collect()
+        };
+        let rows = guard.run(read).await?;
+        Ok((Transaction(self), rows))
     }
 
     async fn end(&mut self, statement: &'static str) -> Result<()> {
@@ -70,17 +83,17 @@ impl Connection {
     }
 
     pub(crate) fn parts(&mut self) -> (&mut Guard, &mut PgConnection) {
-        (&mut self.guard, self.link.as_mut().expect("only drop takes the connection"))
+        (&mut self.guard, self.pooled.as_mut().expect("only drop takes the connection"))
     }
 
     pub(crate) async fn execute(&mut self, query: Query<'_>) -> Result<u64> {
-        let (guard, link) = self.parts();
-        Ok(guard.run(query.execute(link)).await?.rows_affected())
+        let (guard, pooled) = self.parts();
+        Ok(guard.run(query.execute(pooled)).await?.rows_affected())
     }
 
     pub(crate) async fn all<T: Row>(&mut self, query: QueryAs<'_, T>) -> Result<Vec<T>> {
-        let (guard, link) = self.parts();
-        guard.run(query.fetch_all(link)).await
+        let (guard, pooled) = self.parts();
+        guard.run(query.fetch_all(pooled)).await
     }
 
     pub(crate) async fn optional<T: Row>(&mut self, query: QueryAs<'_, T>) -> Result<Option<T>> {
@@ -102,12 +115,6 @@ impl Connection {
 }
 
 impl Transaction {
-    /// For a transaction that others are waiting on: it gives up on a row that stays locked.
-    pub async fn with_short_lock_timeout(mut self) -> Result<Self> {
-        self.execute(sqlx::query("SET LOCAL lock_timeout = '100ms'")).await?;
-        Ok(self)
-    }
-
     pub fn with_long_timeout(self) -> Self {
         Self(self.0.with_long_timeout())
     }
@@ -186,12 +193,12 @@ fn refusal(error: &dyn sqlx::error::DatabaseError) -> Error {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(mut link) = self.link.take() else { return };
+        let Some(mut pooled) = self.pooled.take() else { return };
         if self.guard.broken {
-            link.close_on_drop();
+            pooled.close_on_drop();
         } else if self.in_transaction {
-            let mut db = Self::new(self.guard.database.clone(), link);
-            tokio::spawn(async move { db.end("ROLLBACK").await });
+            let mut abandoned = Self::new(self.guard.database.clone(), pooled);
+            tokio::spawn(async move { abandoned.end("ROLLBACK").await });
         }
     }
 }

@@ -1,8 +1,8 @@
 use domain::SaleId;
-use sqlx::{query, query_as};
+use sqlx::query;
 
 use crate::connection::array;
-use crate::{Result, Transaction, UnitChanges};
+use crate::{Connection, Result, Transaction, UnitChanges};
 
 /// The last stream entry that Postgres has. Its row lock makes one writer at a time.
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -22,19 +22,26 @@ pub struct Cursor {
     pub reject_conflicts: bool,
 }
 
-impl Transaction {
-    /// Leaves out those that another writer has, or is rebuilding.
-    pub async fn try_lock_cursors(&mut self, sales: &[SaleId]) -> Result<Vec<Cursor>> {
+impl Connection {
+    /// Begins a transaction with these cursors locked, leaving out those that another writer has or
+    /// is rebuilding. Buyers may be waiting, so it takes one round trip, which needs the IDs in the
+    /// text. With several sales it gives up on a row that stays locked, since all would wait.
+    pub async fn try_lock_cursors(self, sales: &[SaleId]) -> Result<(Transaction, Vec<Cursor>)> {
         let sql = "
             SELECT * FROM seckill.stream_cursors
             WHERE sale = ANY ($1) AND (rebuilding_until > now()) IS NOT TRUE FOR UPDATE SKIP LOCKED";
-        self.all(query_as(sql).bind(sales)).await
+        let ids = format!("'{{{}}}'", array(sales, SaleId::to_string).join(","));
+        let setting = if sales.len() > 1 { "SET LOCAL lock_timeout = '100ms';" } else { "" };
+        self.begin_with(format!("BEGIN; {setting} {}", sql.replace("$1", &ids))).await
     }
 
-    pub async fn try_lock_cursor(&mut self, sale: SaleId) -> Result<Option<Cursor>> {
-        Ok(self.try_lock_cursors(&[sale]).await?.pop())
+    pub async fn try_lock_cursor(self, sale: SaleId) -> Result<Option<(Transaction, Cursor)>> {
+        let (transaction, mut cursors) = self.try_lock_cursors(&[sale]).await?;
+        Ok(cursors.pop().map(|cursor| (transaction, cursor)))
     }
+}
 
+impl Transaction {
     /// Saves the cursors, and counts the units of the orders that they passed. The constraint
     /// `never_oversold` checks the stock here. Each sale is locked before its variants are, so two
     /// transactions can't deadlock on them.

@@ -45,10 +45,10 @@ impl Transaction {
         data.extend_from_slice(&(-1_i16).to_be_bytes());
 
         let sql = "COPY seckill.orders (sale, id, placed_at, pay_by, quantity, variant, buyer) FROM STDIN BINARY";
-        self.allow_for(count);
-        let (guard, link) = self.parts();
+        self.extend_timeout_for(count);
+        let (guard, connection) = self.parts();
         let copied = async {
-            let mut copy = link.copy_in_raw(sql).await?;
+            let mut copy = connection.copy_in_raw(sql).await?;
             copy.send(data).await?;
             copy.finish().await
         };

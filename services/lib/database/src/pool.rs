@@ -13,7 +13,7 @@ pub type DatabaseUrl = PgConnectOptions;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(2);
 const PROBE_EVERY: Duration = Duration::from_millis(200);
 /// A connection that worked this recently is handed out without a ping.
-const TRUSTED_FOR: Duration = Duration::from_millis(500);
+const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 
 /// One role's connections. Each role has its own, so that a crowd polling its orders can't keep
 /// the writer or the operator waiting.
@@ -34,10 +34,12 @@ impl Database {
         let pool = PgPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(ACQUIRE_TIMEOUT)
-            .after_connect(|link, _| Box::pin(session::apply_settings(link)))
+            .after_connect(|connection, _| Box::pin(session::apply_settings(connection)))
             .test_before_acquire(false)
-            .before_acquire(|link, age| {
-                Box::pin(async move { Ok(age.idle_for < TRUSTED_FOR || link.ping().await.is_ok()) })
+            .before_acquire(|connection, age| {
+                Box::pin(async move {
+                    Ok(age.idle_for < PING_AFTER_IDLE || connection.ping().await.is_ok())
+                })
             })
             .connect_lazy_with(options.disable_statement_logging());
         let shared = Arc::new(Shared { pool, breaker: Breaker::new("postgres", role) });
@@ -51,7 +53,7 @@ impl Database {
             return Err(unavailable("the circuit breaker is open"));
         }
         match self.0.pool.acquire().await {
-            Ok(link) => Ok(Connection::new(self.clone(), link)),
+            Ok(connection) => Ok(Connection::new(self.clone(), connection)),
             Err(error) => {
                 self.0.breaker.failed(&error);
                 Err(unavailable(error))
@@ -65,34 +67,33 @@ impl Database {
 
     /// A transaction that sees one instant, however long it takes.
     pub async fn snapshot(&self) -> Result<Transaction> {
-        self.connection()
-            .await?
-            .with_long_timeout()
-            .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
-            .await
+        let connection = self.connection().await?.with_long_timeout();
+        Ok(connection.begin_with::<()>("BEGIN ISOLATION LEVEL REPEATABLE READ".into()).await?.0)
     }
 
     /// Safe to run from many instances at once.
     pub async fn migrate(&self) -> sqlx::Result<()> {
-        let mut link = self.connect().await?;
-        sqlx::raw_sql("SET lock_timeout = 0; SET enable_seqscan = on").execute(&mut link).await?;
+        let mut connection = self.connect().await?;
+        sqlx::raw_sql("SET lock_timeout = 0; SET enable_seqscan = on")
+            .execute(&mut connection)
+            .await?;
         let mut migrator = sqlx::migrate!();
         migrator.create_schema("seckill");
         migrator.dangerous_set_table_name("seckill.migrations");
         // During a rolling upgrade, an older instance may restart on the newer schema.
         migrator.set_ignore_missing(true);
-        migrator.run_direct(None, &mut link, false).await?;
-        link.close().await
+        migrator.run_direct(None, &mut connection, false).await?;
+        connection.close().await
     }
 
     /// Unlike the pool, a plain connection says why it failed. It refuses a transaction pooler.
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
         let options = self.0.pool.connect_options();
         let connected = tokio::time::timeout(ACQUIRE_TIMEOUT * 3, async {
-            let (mut link, mut other) = (options.connect().await?, options.connect().await?);
-            session::check_not_shared(&mut link, &mut other).await?;
+            let (mut connection, mut other) = (options.connect().await?, options.connect().await?);
+            session::check_not_shared(&mut connection, &mut other).await?;
             other.close().await?;
-            session::apply_settings(&mut link).await.map(|()| link)
+            session::apply_settings(&mut connection).await.map(|()| connection)
         });
         connected.await.map_err(std::io::Error::from)?
     }

@@ -21,8 +21,8 @@ const SETTINGS: &str = "
     -- Types then have their full names, also for a user who is called seckill.
     SET search_path = pg_catalog";
 
-pub async fn apply_settings(link: &mut PgConnection) -> sqlx::Result<()> {
-    raw_sql(SETTINGS).execute(link).await.map(drop)
+pub async fn apply_settings(connection: &mut PgConnection) -> sqlx::Result<()> {
+    raw_sql(SETTINGS).execute(connection).await.map(drop)
 }
 
 /// Behind a transaction pooler, two connections share a backend, or one moves between backends.
@@ -43,7 +43,7 @@ pub async fn check_not_shared(
 }
 
 /// Not prepared, since such a pooler may lose a prepared statement.
-async fn backend(link: &mut PgConnection) -> sqlx::Result<i32> {
+async fn backend(connection: &mut PgConnection) -> sqlx::Result<i32> {
     let sql = "SELECT pg_backend_pid()";
-    raw_sql(sql).fetch_one(link).await?.try_get(0)
+    raw_sql(sql).fetch_one(connection).await?.try_get(0)
 }

@@ -50,7 +50,7 @@ pub struct Receipt {
     pub price: Arc<Price>,
 }
 
-/// The ledger's verdict on a purchase. A refusal is an answer, not a failure.
+/// How the ledger judged a purchase. A refusal is an answer, not a failure.
 #[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
@@ -64,7 +64,7 @@ pub enum Outcome {
     SoldOut,
     /// The purchase would have won, but the writer's backlog or Redis's memory is full.
     Backlogged,
-    /// The verdict depends on a withdrawal or an edit that Postgres has yet to commit.
+    /// The outcome depends on a withdrawal or an edit that Postgres has yet to commit.
     Changing,
 }
 

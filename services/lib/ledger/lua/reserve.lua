@@ -1,6 +1,6 @@
 #!lua
 -- Judges one batch of purchases. It decides everything before its first write, because a script
--- can't roll back, and writes three times whatever the batch's size.
+-- can't roll back, and makes at most three writes whatever the batch's size.
 --
 -- KEYS: state, buyers, stream
 -- ARGV: wake channel, sale, link, awaited, max_backlog, max_orders, the items, the buyers' names,
@@ -13,7 +13,8 @@ local max_backlog, max_orders, items, names = tonumber(ARGV[5]), tonumber(ARGV[6
 local MARKER = 9
 
 -- An item is an order's ID, quantity and variant. src/record.rs describes these bytes.
-local ID, ITEM, HELD, ORDER, UNPAID = 16, 22, 4, 35, 'u'
+local ID_BYTES, ITEM_BYTES, HELD_BYTES, ORDER_BYTES = 16, 22, 4, 35
+local UNPAID = 'u'
 local ACCEPTED, REPLAYED, KEY_REUSED = 'a', 'r', 'k'
 local ENDED, PAUSED, NOT_OPEN, LIMIT_REACHED, SOLD_OUT = 'e', 'p', 'n', 'l', 's'
 local BACKLOGGED, CHANGING = 'b', 'c'
@@ -41,6 +42,7 @@ if format ~= '2' or phase ~= 'ready' then return ask_for_writer() end
 limit, buyer_count = tonumber(limit), tonumber(buyer_count)
 accepted, units, written = tonumber(accepted), tonumber(units), tonumber(written)
 local records = redis.call('HMGET', buyers, unpack(ARGV, MARKER))
+-- The marker field holds the epoch. If it or the number of buyers differs, Redis has lost data.
 if records[1] ~= epoch or redis.call('HLEN', buyers) ~= buyer_count + 1 then return ask_for_writer() end
 
 -- A Redis that is not trusted may come out of a restart or a failover with an old ledger, which
@@ -67,44 +69,44 @@ local function read_variant(position)
   return variants[position]
 end
 
-local count, longest_record = #items / ITEM, HELD + max_orders * ORDER
-local verdicts, replay_times, changed, won = {}, {}, {}, 0
+local count, longest_record = #items / ITEM_BYTES, HELD_BYTES + max_orders * ORDER_BYTES
+local outcomes, replay_times, changed, won = {}, {}, {}, 0
 for i = 1, count do
-  local buyer, at = ARGV[MARKER + i], (i - 1) * ITEM
-  local quantity, position = unpack_at('>I4I2', items, at + ID + 1)
+  local buyer, at = ARGV[MARKER + i], (i - 1) * ITEM_BYTES
+  local quantity, position = unpack_at('>I4I2', items, at + ID_BYTES + 1)
   local variant = variants[position] or read_variant(position)
   if not variant then return ask_for_writer() end
   local record = changed[buyer] or records[1 + i]
   local holding = record and unpack_at('>I4', record) or 0
-  local earlier = record and find(record, sub(items, at + 1, at + ID), HELD + 1, true)
+  local earlier = record and find(record, sub(items, at + 1, at + ID_BYTES), HELD_BYTES + 1, true)
 
   if earlier then
-    local earlier_quantity, earlier_position, placed_at = unpack_at('>I4I2d', record, earlier + ID)
+    local earlier_quantity, earlier_position, placed_at = unpack_at('>I4I2d', record, earlier + ID_BYTES)
     if earlier_quantity == quantity and earlier_position == position then
-      verdicts[i] = REPLAYED
+      outcomes[i] = REPLAYED
       replay_times[#replay_times + 1] = placed_at
     else
-      verdicts[i] = KEY_REUSED
+      outcomes[i] = KEY_REUSED
     end
   elseif not_selling then
-    verdicts[i] = not_selling
+    outcomes[i] = not_selling
   elseif holding + quantity > limit or record and #record >= longest_record then
-    verdicts[i] = LIMIT_REACHED
+    outcomes[i] = LIMIT_REACHED
   elseif variant.held + quantity > variant.stock then
-    verdicts[i] = SOLD_OUT
+    outcomes[i] = SOLD_OUT
   elseif variant.held + quantity > variant.stock - variant.withheld then
-    verdicts[i] = CHANGING -- Units that are only withheld may yet stay on sale.
+    outcomes[i] = CHANGING -- Units that are only withheld may yet stay on sale.
   elseif accepted + won - written >= max_backlog then
-    verdicts[i] = BACKLOGGED
+    outcomes[i] = BACKLOGGED
   else
-    verdicts[i], won, units = ACCEPTED, won + 1, units + quantity
+    outcomes[i], won, units = ACCEPTED, won + 1, units + quantity
     variant.held, variant.sold = variant.held + quantity, true
     if not record then buyer_count = buyer_count + 1 end
-    changed[buyer] = pack('>I4c0c0dI4c0', holding + quantity, record and sub(record, HELD + 1) or '',
-      sub(items, at + 1, at + ITEM), now, accepted + won, UNPAID)
+    changed[buyer] = pack('>I4c0c0dI4c0', holding + quantity, record and sub(record, HELD_BYTES + 1) or '',
+      sub(items, at + 1, at + ITEM_BYTES), now, accepted + won, UNPAID)
   end
 end
-local reply = { now, price, currency, table.concat(verdicts), replay_times }
+local reply = { now, price, currency, table.concat(outcomes), replay_times }
 if won == 0 then return reply end
 
 -- 3. Queue the winners as one stream entry, and record them.
@@ -112,8 +114,9 @@ if won < count then
   local won_items, won_names, i = {}, {}, 0
   for name in string.gmatch(names, '[^\n]+') do
     i = i + 1
-    if verdicts[i] == ACCEPTED then
-      won_items[#won_items + 1], won_names[#won_names + 1] = sub(items, (i - 1) * ITEM + 1, i * ITEM), name
+    if outcomes[i] == ACCEPTED then
+      won_items[#won_items + 1] = sub(items, (i - 1) * ITEM_BYTES + 1, i * ITEM_BYTES)
+      won_names[#won_names + 1] = name
     end
   end
   items, names = table.concat(won_items), table.concat(won_names, '\n')

@@ -1,12 +1,12 @@
 //! Messages can be lost, so these only make things prompt. The writers' sweep finds a ledger whose
-//! call was missed, and a buyer who hears nothing looks for the row.
+//! wake message was missed, and a buyer who hears nothing looks for the row.
 
 use domain::{DateTime, SaleId};
 use redis_client::{Redis, Subscription};
 
 use crate::{Link, Result, keys};
 
-/// Hears ledgers call for a writer, so that idle sales need no polling.
+/// Hears ledgers ask for a writer, so that idle sales need no polling.
 pub struct WakeChannel(Subscription);
 
 impl WakeChannel {
@@ -14,7 +14,7 @@ impl WakeChannel {
         Ok(Self(redis.subscribe(keys::WAKE_CHANNEL).await?))
     }
 
-    /// `None` once the server is gone or replaced, and calls may have been missed.
+    /// `None` once the server is gone or replaced, and messages may have been missed.
     pub async fn next(&mut self) -> Option<SaleId> {
         loop {
             if let Ok(sale) = self.0.next().await?.parse() {

@@ -33,7 +33,7 @@ pub use read::Backlog;
 pub use record::LedgerOrder;
 pub use reserve::{MAX_BATCH, Reservation};
 pub use state::{Phase, State};
-pub use stream::{Batch, Entry, Link, ORDERS_PER_READ, Unreadable};
+pub use stream::{Entry, Link, ORDERS_PER_READ, Unreadable, Winners};
 
 /// Of ledgers and their stream entries. The scripts name it too.
 pub const FORMAT: i64 = 2;

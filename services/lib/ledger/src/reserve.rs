@@ -29,14 +29,14 @@ pub struct Reservation {
 struct Reply {
     now: i64,
     price: Price,
-    verdicts: String,
+    outcomes: String,
     replay_times: Vec<i64>,
 }
 
 impl FromRedisValue for Reply {
     fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
-        let (now, minor, currency, verdicts, replay_times) = redis::from_redis_value(value)?;
-        Ok(Self { now, price: Price { minor, currency }, verdicts, replay_times })
+        let (now, minor, currency, outcomes, replay_times) = redis::from_redis_value(value)?;
+        Ok(Self { now, price: Price { minor, currency }, outcomes, replay_times })
     }
 }
 
@@ -56,11 +56,11 @@ impl Ledger {
             }
             reply => reply,
         };
-        let Reply { now, price, verdicts, replay_times } = reply?.ok_or(Error::NotLoaded)?;
+        let Reply { now, price, outcomes, replay_times } = reply?.ok_or(Error::NotLoaded)?;
         let price = Arc::new(price);
         let receipt = |placed_at| Receipt { placed_at, price: price.clone() };
         let (now, mut replay_times) = (time(now), replay_times.into_iter().map(time));
-        let outcome = |verdict| match verdict {
+        let outcome = |letter| match letter {
             b'a' => Outcome::Accepted(receipt(now)),
             b'r' => Outcome::Replayed(receipt(replay_times.next().unwrap_or(now))),
             b'k' => Outcome::KeyReused,
@@ -72,7 +72,7 @@ impl Ledger {
             b'c' => Outcome::Changing,
             _ => Outcome::Backlogged,
         };
-        Ok(verdicts.bytes().map(outcome).collect())
+        Ok(outcomes.bytes().map(outcome).collect())
     }
 
     async fn call_reserve(
@@ -91,6 +91,6 @@ impl Ledger {
             .arg((keys::WAKE_CHANNEL, self.sale.0, link.0, awaited))
             .arg((max_backlog, MAX_ORDERS_PER_BUYER, items, names.join("\n"), keys::MARKER));
         let call = batch.iter().fold(call, |call, one| call.arg(one.buyer_hash.0.as_bytes()));
-        self.redis.run(&if awaited { call } else { call.promising() }).await
+        self.redis.run(&if awaited { call } else { call.only_if_trusted() }).await
     }
 }

@@ -27,7 +27,7 @@ pub type RawEntry = (String, HashMap<Vec<u8>, Vec<u8>>);
 
 pub struct Entry {
     pub id: String,
-    pub batch: Result<Batch, Unreadable>,
+    pub batch: Result<Winners, Unreadable>,
 }
 
 pub enum Unreadable {
@@ -37,7 +37,7 @@ pub enum Unreadable {
 }
 
 /// The winners of one call.
-pub struct Batch {
+pub struct Winners {
     pub previous: Link,
     pub link: Link,
     /// Orders accepted in this epoch, these included.
@@ -49,7 +49,7 @@ pub struct Batch {
     pub orders: Vec<Placed>,
 }
 
-impl Batch {
+impl Winners {
     fn parse(fields: &HashMap<Vec<u8>, Vec<u8>>, format: i64) -> Option<Self> {
         let text = |name: &str| str::from_utf8(fields.get(name.as_bytes())?).ok();
         let number = |name| text(name)?.parse::<i64>().ok();
@@ -94,7 +94,7 @@ impl Entry {
             || Unreadable::Foreign(fields.iter().map(field).collect::<Vec<_>>().join(" "));
         let batch = match format.unwrap_or(1) {
             newer if newer > FORMAT => Err(Unreadable::NewerFormat),
-            format => Batch::parse(&fields, format).ok_or_else(foreign),
+            format => Winners::parse(&fields, format).ok_or_else(foreign),
         };
         Self { id, batch }
     }
@@ -117,9 +117,9 @@ impl Ledger {
         entry: &str,
         link: Link,
         written: i64,
-        awaited: &Committed,
+        to_announce: &Committed,
     ) -> Result<i64> {
         let call = TRIM.call(&self.keys).arg((epoch, entry, link.0, written));
-        Ok(self.redis.run(&call.arg((keys::COMMITTED_CHANNEL, awaited.message()))).await?)
+        Ok(self.redis.run(&call.arg((keys::COMMITTED_CHANNEL, to_announce.message()))).await?)
     }
 }

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `daemon` | one child process |
 //! | `postgres`, `redis` | one server of each kind |
-//! | `sets` | Redis alone, with Sentinels, or as a Cluster |
+//! | `redis_set` | Redis alone, with Sentinels, or as a Cluster |
 //! | `files` | private folders, files and secrets |
 //! | `ports` | a port for each server, the same after a restart |
 //! | `proxy` | a connection that can be cut |

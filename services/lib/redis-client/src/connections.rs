@@ -13,7 +13,7 @@ pub const RESPONSE_TIMEOUT: Duration = Duration::from_millis(1500);
 const CONNECTIONS_FOR_WAITING: usize = 64;
 const CONNECTIONS_FOR_PROBING: usize = 4;
 /// A connection that worked this recently is handed out without a ping.
-const TRUSTED_FOR: Duration = Duration::from_millis(500);
+const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
@@ -37,7 +37,7 @@ pub struct Connections {
 }
 
 pub struct Lease {
-    pub link: MultiplexedConnection,
+    pub connection: MultiplexedConnection,
     exclusive: Option<Object<Manager>>,
     generation: u64,
 }
@@ -63,10 +63,10 @@ impl Connections {
             PoolError::Backend(error) => error.into(),
             _ => Error::Busy,
         })?;
-        let mut link = pooled.clone();
-        link.set_response_timeout(RESPONSE_TIMEOUT);
+        let mut connection = pooled.clone();
+        connection.set_response_timeout(RESPONSE_TIMEOUT);
         let generation = self.generation.load(Relaxed);
-        Ok(Lease { link, exclusive: (how != Use::Shared).then_some(pooled), generation })
+        Ok(Lease { connection, exclusive: (how != Use::Shared).then_some(pooled), generation })
     }
 
     /// The other connections most likely died with this one, so they go too. Returns false when
@@ -109,7 +109,15 @@ impl managed::Manager for Manager {
         self.0.create().await
     }
 
-    async fn recycle(&self, link: &mut Self::Type, age: &Metrics) -> RecycleResult<RedisError> {
-        if age.last_used() < TRUSTED_FOR { Ok(()) } else { self.0.recycle(link, age).await }
+    async fn recycle(
+        &self,
+        connection: &mut Self::Type,
+        age: &Metrics,
+    ) -> RecycleResult<RedisError> {
+        if age.last_used() < PING_AFTER_IDLE {
+            Ok(())
+        } else {
+            self.0.recycle(connection, age).await
+        }
     }
 }

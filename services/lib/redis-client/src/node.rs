@@ -16,7 +16,7 @@ pub struct Node {
     connections: Connections,
     breaker: Breaker,
     pub(crate) level: Level,
-    /// Its address has come to lead to a replica.
+    /// True once this address leads to a replica.
     demoted: AtomicBool,
     /// Rises as soon as a replica is seen, and falls only when the probe says so: a replica
     /// that vanishes may just have been promoted.
@@ -69,7 +69,10 @@ impl Node {
 
     /// Sends one command even when the breaker is open, which makes it the breaker's probe.
     pub async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Error> {
-        self.with_connection(Use::Probing, async |link| Ok(command.query_async(link).await?)).await
+        self.with_connection(Use::Probing, async |connection| {
+            Ok(command.query_async(connection).await?)
+        })
+        .await
     }
 
     pub async fn info(&self, sections: &[&str]) -> Result<Info, Error> {
@@ -103,19 +106,20 @@ impl Node {
         subscribed.await.unwrap_or(Err(Error::Busy))
     }
 
+    /// With `asking`, `ASKING` goes first, as a Cluster requires while a slot moves.
     pub(crate) async fn run(&self, call: &Call<'_>, asking: bool) -> Result<Value, Error> {
         if !self.is_up() {
             return Err(Error::BreakerOpen);
         }
-        if call.promises && !self.is_trusted()? {
+        if call.needs_trust && !self.is_trusted()? {
             return Err(Error::NoPrimary("its level of durability has just changed".into()));
         }
         let replicated = call.durable && self.level.waits_for_replicas();
         let how = if replicated { Use::Waiting } else { Use::Shared };
-        self.with_connection(how, async |link| {
-            match self.send(link, call, &call.command, asking, replicated).await {
+        self.with_connection(how, async |connection| {
+            match self.send(connection, call, &call.command, asking, replicated).await {
                 Err(error) if error.code() == Some("NOSCRIPT") => {
-                    self.send(link, call, &call.with_source(), asking, replicated).await
+                    self.send(connection, call, &call.with_source(), asking, replicated).await
                 }
                 reply => reply,
             }
@@ -126,14 +130,14 @@ impl Node {
     /// One round trip: the script and, for replicas, the wait for them.
     async fn send(
         &self,
-        link: &mut MultiplexedConnection,
+        connection: &mut MultiplexedConnection,
         call: &Call<'_>,
         script: &Cmd,
         asking: bool,
         replicated: bool,
     ) -> Result<Value, Error> {
         if !replicated && !asking {
-            return Ok(script.query_async(link).await?);
+            return Ok(script.query_async(connection).await?);
         }
         let mut pipeline = Pipeline::new();
         let mut add_keyed = |command: Cmd| {
@@ -148,13 +152,13 @@ impl Node {
             pipeline.cmd("WAIT").arg(self.replicas_required().max(1)).arg(WAIT_MILLISECONDS);
             pipeline.cmd("INFO").arg("replication");
         }
-        let replies: Vec<Value> = pipeline.ignore_errors().query_async(link).await?;
+        let replies: Vec<Value> = pipeline.ignore_errors().query_async(connection).await?;
         let mut replies =
             replies.into_iter().map(Value::extract_error).collect::<Result<Vec<_>, _>>()?;
         if replicated && let [.., Value::Int(acknowledged), Value::BulkString(info)] = &replies[..]
         {
             let online = Info::parse(&String::from_utf8_lossy(info)).online_replicas();
-            self.confirm(link, *acknowledged as usize, online).await?;
+            self.confirm(connection, *acknowledged as usize, online).await?;
         } else if replicated {
             return Err(Error::NotReplicated { acknowledged: 0, required: 1 });
         }
@@ -164,14 +168,14 @@ impl Node {
     /// Any replica may be the one that is promoted, so all of them must have the write.
     async fn confirm(
         &self,
-        link: &mut MultiplexedConnection,
+        connection: &mut MultiplexedConnection,
         mut acknowledged: usize,
         online: usize,
     ) -> Result<(), Error> {
         let known = self.replicas.fetch_max(online, Relaxed).max(1);
         if online > known && acknowledged < online {
             let mut wait = redis::cmd("WAIT");
-            acknowledged = wait.arg(online).arg(WAIT_MILLISECONDS).query_async(link).await?;
+            acknowledged = wait.arg(online).arg(WAIT_MILLISECONDS).query_async(connection).await?;
         }
         match known.max(online) {
             required if acknowledged < required => {
@@ -191,7 +195,7 @@ impl Node {
                 self.breaker.failed(error);
             }
         })?;
-        let result = work(&mut lease.link).await;
+        let result = work(&mut lease.connection).await;
         match &result {
             Err(Error::Redis(error))
                 if matches!(error.code(), None | Some("LOADING" | "BUSY" | "READONLY")) =>

@@ -17,7 +17,7 @@ impl Script {
         let hash = self.hash.get_or_init(|| redis::Script::new(self.source).get_hash().into());
         let mut command = redis::cmd("EVALSHA");
         command.arg(hash).arg(keys.len()).arg(keys);
-        Call { script: self, keys, command, durable: false, promises: false }
+        Call { script: self, keys, command, durable: false, needs_trust: false }
     }
 }
 
@@ -26,7 +26,7 @@ pub struct Call<'a> {
     keys: &'a [String],
     pub(crate) command: Cmd,
     pub(crate) durable: bool,
-    pub(crate) promises: bool,
+    pub(crate) needs_trust: bool,
 }
 
 impl Call<'_> {
@@ -42,8 +42,8 @@ impl Call<'_> {
     }
 
     /// Durable, and refused by a server that is not trusted to keep the write.
-    pub fn promising(self) -> Self {
-        Self { promises: true, ..self.durable() }
+    pub fn only_if_trusted(self) -> Self {
+        Self { needs_trust: true, ..self.durable() }
     }
 
     pub(crate) fn first_key(&self) -> &str {

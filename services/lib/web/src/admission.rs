@@ -14,13 +14,13 @@ use crate::RateLimit;
 use crate::address::{self, Peer};
 use crate::observe::Observe;
 
-/// Above a queued cancel's wait for the writer, and below what a client waits for us.
+/// Longer than cancelling a queued order may wait for the writer, and shorter than a client's timeout.
 const DEADLINE: Duration = Duration::from_secs(5);
 
 pub struct Admission {
     per_address: RateLimit,
     proxies: Vec<IpNet>,
-    /// False for what caches may share.
+    /// False for pages: a CDN would give one request's ID to everyone.
     with_request_ids: bool,
 }
 
@@ -43,7 +43,7 @@ impl Admission {
         let stack = ServiceBuilder::new()
             // Outermost, so that refusals are counted too.
             .layer(Observe::layer(name, self.with_request_ids, refusal))
-            // Before the token, whose signature is the dearest check.
+            // Before the token, whose signature is the most expensive check.
             .filter(move |request| admission.check_address(request))
             // When every place below is taken, refuse at once: a queue would only add waiting.
             .load_shed()
@@ -61,7 +61,7 @@ impl Admission {
     }
 }
 
-/// For routes that must answer whoever else is crowding in, and that may take long.
+/// For admin and health routes: no limit per address, and no deadline.
 pub fn guard_operator(routes: Router, name: &'static str, in_flight: usize) -> Router {
     let stack = ServiceBuilder::new()
         .layer(Observe::layer(name, true, refusal))

@@ -1,6 +1,6 @@
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ const LONGEST_REQUEST_ID: usize = 128;
 #[derive(Clone)]
 pub struct Observe<S> {
     inner: S,
-    meters: Arc<Meters>,
+    meters: &'static Meters,
 }
 
 struct Meters {
@@ -41,14 +41,15 @@ impl<S> Observe<S> {
         explain: fn(BoxError) -> Error,
     ) -> impl Layer<S, Service = Self> + Clone {
         let latency = metrics::histogram!("seckill_request_seconds", "routes" => routes);
-        let meters = Arc::new(Meters {
+        // Made once for each group of routes, and shared by all cores without counting.
+        let meters: &'static _ = Box::leak(Box::new(Meters {
             routes,
             with_ids,
             explain,
             latency,
             by_status: [const { OnceLock::new() }; _],
-        });
-        tower::layer::layer_fn(move |inner| Self { inner, meters: meters.clone() })
+        }));
+        tower::layer::layer_fn(move |inner| Self { inner, meters })
     }
 }
 
@@ -76,7 +77,7 @@ where
             span: tracing::debug_span!(target: "order", "request", request_id = request_id()),
             id,
             began: Instant::now(),
-            meters: self.meters.clone(),
+            meters: self.meters,
             answer: self.inner.call(request),
         }
     }
@@ -89,7 +90,7 @@ pin_project_lite::pin_project! {
         id: Option<HeaderValue>,
         span: tracing::Span,
         began: Instant,
-        meters: Arc<Meters>,
+        meters: &'static Meters,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps a listener under its limit of connections. At the limit, those that have been idle the
-//! longest are closed, so a crowd that only holds connections can't keep a buyer out.
+//! longest are closed, so a crowd that only holds connections can't keep a buyer out. A connection
+//! counts as idle until a request's whole head has come.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -8,8 +9,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use metrics::{Counter, Gauge};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 /// Any sooner, and a new connection's first request or an answer's last bytes may be on their way.
 const IDLE_AT_LEAST: Duration = Duration::from_millis(100);
@@ -34,11 +34,15 @@ pub struct Activity {
     began: Instant,
     /// In milliseconds since the listener began, or `BUSY` during a request.
     idle_since: AtomicU64,
-    /// Cancelled to close this connection, alone or with all others.
-    pub close: CancellationToken,
+    /// Dropped to close the connection.
+    keep_open: Mutex<Option<oneshot::Sender<()>>>,
 }
 
 impl Activity {
+    fn close(&self) {
+        self.keep_open.lock().take();
+    }
+
     pub fn begin_request(&self) {
         self.idle_since.store(BUSY, Relaxed);
     }
@@ -55,6 +59,8 @@ impl Activity {
 /// One connection's place. Dropping it frees the place.
 pub struct Place {
     pub activity: Arc<Activity>,
+    /// Resolves when the connection is to close.
+    pub closing: oneshot::Receiver<()>,
     all: Arc<OpenConnections>,
     number: u64,
     _permit: OwnedSemaphorePermit,
@@ -87,38 +93,48 @@ impl OpenConnections {
                 break permit.expect("the semaphore is never closed");
             }
         };
+        let (keep_open, closing) = oneshot::channel();
         let activity = Activity {
             began: self.began,
             idle_since: BUSY.into(),
-            close: CancellationToken::new(),
+            keep_open: Some(keep_open).into(),
         };
         activity.end_request();
         let (activity, number) = (Arc::new(activity), self.next_number.fetch_add(1, Relaxed));
         self.by_number.lock().insert(number, activity.clone());
         self.open.increment(1);
-        Place { activity, all: self.clone(), number, _permit }
+        Place { activity, closing, all: self.clone(), number, _permit }
     }
 
     /// Asks every connection to close, and returns once all have.
     pub async fn close_all(&self) {
-        self.by_number.lock().values().for_each(|activity| activity.close.cancel());
+        self.by_number.lock().values().for_each(|activity| activity.close());
         let _ = self.places.acquire_many(self.limit).await;
     }
 
+    /// One look at all of them each second costs less than a timer for every request.
+    pub async fn keep_closing_idle(&self, after: Duration) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.idle_for(after).iter().for_each(|(_, activity)| activity.close());
+        }
+    }
+
+    /// Each with the time since which it has been idle.
+    fn idle_for(&self, time: Duration) -> Vec<(u64, Arc<Activity>)> {
+        let latest = self.began.elapsed().saturating_sub(time).as_millis() as u64;
+        let if_idle = |activity: &Arc<Activity>| {
+            let since = activity.idle_since.load(Relaxed);
+            (since < latest).then(|| (since, activity.clone()))
+        };
+        self.by_number.lock().values().filter_map(if_idle).collect()
+    }
+
     fn close_longest_idle(&self) {
-        let latest = self.began.elapsed().saturating_sub(IDLE_AT_LEAST).as_millis() as u64;
-        let with_time =
-            |activity: &Arc<Activity>| (activity.idle_since.load(Relaxed), activity.clone());
-        let mut idle: Vec<_> = self
-            .by_number
-            .lock()
-            .values()
-            .map(with_time)
-            .filter(|(since, _)| *since < latest)
-            .collect();
+        let mut idle = self.idle_for(IDLE_AT_LEAST);
         idle.sort_unstable_by_key(|(since, _)| *since);
         idle.truncate((self.limit as usize).div_ceil(SHARE_CLOSED_AT_ONCE));
-        idle.iter().for_each(|(_, activity)| activity.close.cancel());
+        idle.iter().for_each(|(_, activity)| activity.close());
         self.closed.increment(idle.len() as u64);
 
         let mut warned = self.warned.lock();

@@ -7,9 +7,10 @@ use axum::Router;
 use axum::http::Request;
 use breaker::Outage;
 use futures_util::FutureExt;
+use futures_util::future::{Either, select};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -63,17 +64,13 @@ pub async fn serve(
                 continue;
             };
             let (place, peer) = (open.make_room().await, Peer(peer.ip()));
-            runtime.spawn(serve_connection(
-                stream,
-                peer,
-                router.clone(),
-                limits,
-                place,
-                stop.clone(),
-            ));
+            runtime.spawn(serve_connection(stream, peer, router.clone(), place, stop.clone()));
         }
     };
-    stop.run_until_cancelled(accepting).await;
+    stop.run_until_cancelled(async {
+        tokio::join!(accepting, open.keep_closing_idle(limits.idle))
+    })
+    .await;
     drop(listener);
     if tokio::time::timeout(DRAIN_AT_MOST, open.close_all()).await.is_err() {
         tracing::warn!("some connections did not finish in time");
@@ -84,8 +81,7 @@ async fn serve_connection(
     stream: TcpStream,
     peer: Peer,
     router: Router,
-    limits: ConnectionLimits,
-    place: Place,
+    mut place: Place,
     stop: CancellationToken,
 ) {
     let activity = &*place.activity;
@@ -99,11 +95,12 @@ async fn serve_connection(
         router.clone().call(request).inspect(|_| activity.end_request())
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(limits.idle).max_buf_size(MAX_HEAD_BYTES);
+    http.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
     // Answers are small, and copying one costs less than a vectored write.
     http.writev(false);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    let has_ended = activity.close.run_until_cancelled(connection.as_mut()).await.is_some();
+    let has_ended =
+        matches!(select(connection.as_mut(), &mut place.closing).await, Either::Left(_));
     // One that was closed for being idle is dropped, even if it has sent half a head.
     if !has_ended && (stop.is_cancelled() || activity.is_busy()) {
         connection.as_mut().graceful_shutdown();

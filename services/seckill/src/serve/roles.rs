@@ -102,7 +102,11 @@ pub async fn start(
     if has(Role::Writer) {
         let archive_after = Duration::from_secs(settings.archive_seconds.into());
         // A step is a chain of round trips, and is shortest when no reply has to wake a second thread.
-        let writer = order_writer::run(stores("writer", order_writer::CONNECTIONS), archive_after);
+        let writer = order_writer::run(
+            stores("writer", order_writer::CONNECTIONS),
+            stores("writer steps", order_writer::SHARED_STEP_CONNECTIONS),
+            archive_after,
+        );
         tasks.spawn_on(writer, &web::runtime_on_own_thread("writer".into())?);
         // Apart, so that no receiver can keep an order waiting.
         tasks.spawn(order_writer::send_webhooks(Database::new(

@@ -111,8 +111,7 @@ async fn a_sale_in_trouble_keeps_no_other_from_being_written() {
     let rows = async || join_all(slugs.map(async |slug| stack.rows(slug).await.len())).await;
 
     stack.ask_redis(&["DEL", &stack.key("wiped", "buyers").await]).await;
-    let mut other_writer = stores.database.begin().await.unwrap();
-    other_writer.try_lock_cursor(sales[2]).await.unwrap().unwrap();
+    let other_writer = stack.lock_cursor("locked").await;
     let with_a_stranger = [&sales[..], &[SaleId(7)]].concat();
     assert_eq!(step_together(&stores, &with_a_stranger).await, [Idle, Behind, Locked, Idle, Idle]);
     assert_eq!(rows().await, [1, 0, 0, 4]);

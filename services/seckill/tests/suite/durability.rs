@@ -185,10 +185,7 @@ async fn refusals_pages_and_confirmations_cause_no_statement() {
 async fn an_order_that_was_never_promised_is_dropped_and_its_key_stays_usable() {
     let (stack, api) = shop_without_log(1, &[]).await;
     let first = api.buy("s", "a").await.id();
-    let mut other_writer = stack.stores().await.database.begin().await.unwrap();
-    let sale = stack.sale_id("s").await;
-    eventually("the cursor", async || other_writer.try_lock_cursor(sale).await.unwrap().is_some())
-        .await;
+    let other_writer = stack.lock_cursor("s").await;
     stack.ask_redis(&["HSET", &stack.key("s", "state").await, "held:0", "0"]).await;
     api.buy("s", "b").await.refused(503, "unavailable");
     other_writer.rollback().await.unwrap();

@@ -106,6 +106,8 @@ async fn slow_clients_lose_their_connections_to_those_who_wait() {
         "POST /api/sales/s/orders HTTP/1.1\r\nauthorization: Bearer {}\r\nidempotency-key: k\r\n",
         token("a")
     );
+    let alone = send(&api, &head).await;
+    assert_eq!(until_closed(alone).await, "");
     let slow_head = send(&api, &head).await;
     let slow_body = send(&api, &format!("{head}content-length: 14\r\n\r\n{{")).await;
     api.get("/healthz").await.is(200);

@@ -1,5 +1,12 @@
 //! Drives the real binary on real, throwaway stores, for the tests and the benchmarks. Whatever
 //! goes wrong here is a panic.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `stack` | a Redis and a Postgres, with backups and restores |
+//! | `instance`, `api` | one `seckill` process, and requests to it |
+//! | `edge` | nginx in front of it |
+//! | `provider`, `receiver` | an identity provider, and a webhook's receiver |
 
 mod api;
 mod edge;

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use database::Database;
+use database::{Database, Transaction};
 use domain::{Buyer, CatalogEntry, IdempotencyKey, Outcome, Purchase, SaleId};
 use local_servers::{Host, Postgres, RedisServer, RedisSet, Topology};
 use operations::Stores;
@@ -117,6 +117,14 @@ impl Stack {
                 ledger.reserve(&batch, ledger.reservation(u64::MAX).unwrap()).await.unwrap();
             assert!(outcomes.iter().all(|outcome| matches!(outcome, Outcome::Accepted(_))));
         }
+    }
+
+    /// As a writer in the middle of a step does.
+    pub async fn lock_cursor(&self, slug: &str) -> Transaction {
+        let (sale, database) = (self.sale_id(slug).await, self.stores().await.database);
+        let lock =
+            async || database.connection().await.unwrap().try_lock_cursor(sale).await.unwrap();
+        local_servers::until("the cursor", lock).await.unwrap().0
     }
 
     /// `state`, `buyers` or `stream`.

@@ -1,7 +1,7 @@
 //! The workshop's labs. Each runs the naive way and then ours on throwaway stores, and prints
 //! what it measured. "Ours" is the service's own parts, put together with one left out.
 //!
-//! One file per lab; `bench` has what they share, and `report` prints.
+//! One file per lab; `setup` has what they share, and `report` prints.
 
 mod avalanche;
 mod breakdown;

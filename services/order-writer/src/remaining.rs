@@ -9,11 +9,11 @@ use foldhash::{HashMap, HashSet};
 pub enum Fit {
     Fits,
     AlreadyWritten,
-    NoRoom,
+    OverStockOrLimit,
 }
 
 /// What is left in one sale. Its cursor must be locked, so that nobody else adds orders.
-pub struct Room {
+pub struct Remaining {
     buyer_key: BuyerKey,
     per_buyer_limit: i64,
     free_by_variant: Vec<i64>,
@@ -21,7 +21,7 @@ pub struct Room {
     written: HashSet<OrderId>,
 }
 
-impl Room {
+impl Remaining {
     pub fn new(totals: &SaleTotals) -> Self {
         let variants = totals.terms.variants.iter().zip(totals.held());
         Self {
@@ -34,7 +34,7 @@ impl Room {
     }
 
     /// Takes every row of the buyers whose orders come next, and forgets the buyers before them.
-    pub fn consider<'a>(&mut self, rows: impl IntoIterator<Item = &'a OrderRow>) {
+    pub fn set_earlier_orders<'a>(&mut self, rows: impl IntoIterator<Item = &'a OrderRow>) {
         self.held_by_buyer.clear();
         self.written.clear();
         for row in rows {
@@ -54,7 +54,7 @@ impl Room {
                 (*free, *held) = (*free - units, *held + units);
                 Fit::Fits
             }
-            _ => Fit::NoRoom,
+            _ => Fit::OverStockOrLimit,
         }
     }
 }
