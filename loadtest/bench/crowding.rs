@@ -10,6 +10,9 @@ use tokio::net::TcpStream;
 use crate::shop::{PLENTY, Shop, megabytes};
 use crate::wrk::LOAD;
 
+/// Background work gives way to buyers, so thousands of sales take minutes. This much is watched.
+const WATCHED: Duration = Duration::from_secs(20);
+
 pub async fn run() {
     closing_sales().await;
     rebuilding_sales().await;
@@ -44,44 +47,41 @@ async fn shop_with_sales(count: usize) -> Shop {
     shop
 }
 
-/// Buys until `pending` counts nothing, and returns the longest that an order took to become a row.
-async fn buy_until_done(shop: &Shop, pending: &str) -> Duration {
-    let mut longest = Duration::ZERO;
-    while shop.stack.number(pending).await > 0 {
+/// Keeps buying, and returns the longest that an order took to become a row.
+async fn longest_order(shop: &Shop) -> Duration {
+    let (began, mut longest) = (Instant::now(), Duration::ZERO);
+    while began.elapsed() < WATCHED {
         let sent = Instant::now();
         let id = shop.api.buy_until_answered("live", &format!("{sent:?}")).await.id();
         let row = format!("SELECT count(*) FROM seckill.orders WHERE id = '{id}'");
         eventually("the row", async || shop.stack.number(&row).await == 1).await;
         longest = longest.max(sent.elapsed());
-        pause(500).await;
+        pause(200).await;
     }
     longest
 }
 
 async fn closing_sales() {
     let shop = shop_with_sales(20_000).await;
-    let began = Instant::now();
     shop.stack.execute("UPDATE seckill.sales SET closes_at = now() WHERE slug <> 'live'").await;
-    let pending = "SELECT count(*) FROM seckill.sales WHERE slug <> 'live' AND (NOT closed OR delivered < last_change)";
-    let longest = buy_until_done(&shop, pending).await;
+    let longest = longest_order(&shop).await;
     println!(
-        "20000 sales close: done in {:.0?}; a live order took at most {longest:.2?}; {:.0} MB",
-        began.elapsed(),
+        "20000 sales close: a live order took at most {longest:.2?}; {:.0} MB",
         highest_memory(&shop)
     );
 }
 
 async fn rebuilding_sales() {
     let shop = shop_with_sales(100_000).await;
-    pause(10_000).await;
     let before = highest_memory(&shop);
     shop.stack.ask_redis(&["FLUSHALL", "ASYNC"]).await;
     let began = Instant::now();
-    let longest =
-        buy_until_done(&shop, "SELECT count(*) FROM seckill.stream_cursors WHERE epoch = 1").await;
+    let longest = longest_order(&shop).await;
+    let rebuilt =
+        shop.stack.number("SELECT count(*) FROM seckill.stream_cursors WHERE epoch > 1").await;
     println!(
-        "100000 ledgers are rebuilt in {:.0?}; a live order took at most {longest:.2?}; {:.0} MB, from {before:.0}",
-        began.elapsed(),
+        "100000 ledgers are lost: {:.0} rebuilt a second; a live order took at most {longest:.2?}; {:.0} MB, from {before:.0}",
+        rebuilt as f64 / began.elapsed().as_secs_f64(),
         highest_memory(&shop)
     );
 }
