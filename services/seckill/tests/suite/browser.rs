@@ -82,6 +82,11 @@ impl Browser {
         }
     }
 
+    async fn fill(&self, name: &str, text: &str) {
+        let field = self.page.find(Locator::Css(&format!("[name={name}]"))).await.unwrap();
+        field.send_keys(text).await.unwrap();
+    }
+
     /// With the keyboard.
     async fn press(&self, selector: &str) {
         let press = async || {
@@ -213,25 +218,15 @@ async fn the_console_runs_a_sale_and_sums_the_instances() {
         .serve(&[("ROLE", "admin,writer"), ("DEMO_URL", &shop.url), ("PEERS", &shop.admin_url)])
         .await;
     let browser = Browser::open(&stack).await;
-    let fill = async |name: &str, text: &str| {
-        browser
-            .page
-            .find(Locator::Css(&format!("[name={name}]")))
-            .await
-            .unwrap()
-            .send_keys(text)
-            .await
-            .unwrap();
-    };
     browser.device(1440, 810, "dark").await;
     browser.page.goto(&api.admin_url).await.unwrap();
-    fill("token", "wrong\u{e007}").await;
+    browser.fill("token", "wrong\u{e007}").await;
     browser.sees("#login-message", "wrong").await;
     browser.page.refresh().await.unwrap();
-    fill("token", &format!("{ADMIN_TOKEN}\u{e007}")).await;
+    browser.fill("token", &format!("{ADMIN_TOKEN}\u{e007}")).await;
     browser.press("#new").await;
-    fill("slug", "sneakers").await;
-    fill("title", "Sneakers\u{e007}").await;
+    browser.fill("slug", "sneakers").await;
+    browser.fill("title", "Sneakers\u{e007}").await;
     eventually("the new sale", async || api.admin_get("sales/sneakers").await.status == 200).await;
     browser.press("#restock button").await;
     browser.sees("#stock", "1,100").await;
@@ -308,14 +303,7 @@ async fn the_console_creates_and_restocks_sizes_and_says_when_no_writer_runs() {
     browser.sees("#verdict", "No sale yet").await;
     browser.press("#new").await;
     for (name, text) in [("slug", "s"), ("title", "Shoes"), ("variants", "41=20, 42=30\u{e007}")] {
-        browser
-            .page
-            .find(Locator::Css(&format!("[name={name}]")))
-            .await
-            .unwrap()
-            .send_keys(text)
-            .await
-            .unwrap();
+        browser.fill(name, text).await;
     }
     browser.sees("#variants tbody td", "41").await;
     browser.press("#restock button").await;
