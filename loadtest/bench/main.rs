@@ -3,6 +3,7 @@
 mod baseline;
 mod bulk;
 mod crowding;
+mod draws;
 mod headline;
 mod pages;
 mod plot;
@@ -29,6 +30,7 @@ benchmarks! {
     "connections" => headline::by_connections,
     "shapes" => shapes::purchases,
     "variants" => shapes::variants,
+    "draws" => draws::run,
     "durability" => shapes::durability,
     "routes" => shapes::other_routes,
     "replicas" => shapes::replicas,

@@ -6,9 +6,10 @@ mod buyer;
 mod sale;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use chrono::Utc;
 use cpu_time::ProcessTime;
 use goose::config::GooseConfiguration;
 use goose::prelude::*;
@@ -33,12 +34,17 @@ async fn main() -> Result<()> {
         "spike" => (Visit::Buy { times: 1 }, 500, 10, 1_000),
         "journey" => (Visit::Journey, 50, 20, 5_000),
         "sizes" => (Visit::Journey, 50, 20, 400),
+        "draw" => (Visit::Buy { times: 1 }, 100, 10, 500),
         "retry-storm" => (Visit::Buy { times: 5 }, 100, 10, 10_000),
         "soak" => (Visit::Journey, 5, 1_800, 1_000_000),
-        _ => bail!("the scenarios are page-rush, spike, journey, sizes, retry-storm and soak"),
+        _ => {
+            bail!("the scenarios are page-rush, spike, journey, sizes, draw, retry-storm and soak")
+        }
     };
     let (users, seconds) = (setting("USERS", users)?, setting("DURATION", seconds)?);
-    let sale = Arc::new(Sale::create(&name, stock, if name == "sizes" { 12 } else { 0 }).await?);
+    let sizes = if name == "sizes" { 12 } else { 0 };
+    let draw_at = (name == "draw").then(|| Utc::now() + Duration::from_secs(seconds as u64 + 5));
+    let sale = Arc::new(Sale::create(&name, stock, sizes, draw_at).await?);
 
     let visited = sale.clone();
     let transaction = Transaction::new(Arc::new(move |user| {

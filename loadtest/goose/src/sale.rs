@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
 use jsonwebtoken::{EncodingKey, Header, get_current_timestamp};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -32,7 +33,12 @@ pub struct Sale {
 
 impl Sale {
     /// With `sizes`, each of them has the stock.
-    pub async fn create(name: &str, stock: u64, sizes: usize) -> Result<Self> {
+    pub async fn create(
+        name: &str,
+        stock: u64,
+        sizes: usize,
+        draw_at: Option<DateTime<Utc>>,
+    ) -> Result<Self> {
         let setting = |name| var(name).with_context(|| format!("set {name}, or use scripts/load"));
         let sale = Self {
             slug: format!("goose-{name}-{:x}", fastrand::u32(..)),
@@ -45,7 +51,7 @@ impl Sale {
         };
         let mut draft = json!({
             "slug": sale.slug, "title": format!("goose {name}"), "price_minor": 1999, "currency": "USD",
-            "stock": stock, "pay_within_seconds": 86_400,
+            "stock": stock, "pay_within_seconds": 86_400, "draw_at": draw_at,
         });
         if sizes > 0 {
             draft["variants"] =
@@ -92,7 +98,10 @@ impl Sale {
 
     pub async fn check(&self) -> Result<()> {
         for _ in 0..60 {
-            if self.read("audit?quick=true").await.is_ok_and(|audit| audit["queued"] == 0) {
+            let is_settled = |audit: Value| {
+                audit["queued"] == 0 && (audit["waiting"] == 0 || audit["unpaid"] == audit["stock"])
+            };
+            if self.read("audit?quick=true").await.is_ok_and(is_settled) {
                 break;
             }
             sleep(Duration::from_secs(1)).await;
@@ -102,13 +111,16 @@ impl Sale {
         while let Some(after) = cursor {
             let page = self.read(&format!("orders?limit=5000{after}")).await?;
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-            rows.extend(
-                page["items"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|order| (text(&order["id"]), text(&order["status"]))),
-            );
+            for order in page["items"].as_array().into_iter().flatten() {
+                // In a draw every entry is for one unit, so the first places win.
+                if order["place"].as_i64() > audit["stock"].as_i64() {
+                    self.history()
+                        .orders
+                        .entry(text(&order["id"]))
+                        .and_modify(|status| *status = "waiting".into());
+                }
+                rows.insert(text(&order["id"]), text(&order["status"]));
+            }
             cursor = page["next_cursor"].as_str().map(|cursor| format!("&cursor={cursor}"));
         }
         self.call(Method::POST, &format!("/{}/close", self.slug), Value::Null).await?;

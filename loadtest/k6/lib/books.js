@@ -14,9 +14,12 @@ export function told(fact, id) {
   difference.add(fingerprint(fact, id));
 }
 
-export function found({ id, status, variant }) {
+// In a draw every entry is for one unit, so the first `stock` places win.
+export function found({ id, status, variant, ticket, place }, stock) {
+  const untouched = ticket && !(place <= stock) ? "waiting" : "unpaid";
   count.written.add(1);
-  difference.add(-fingerprint(`ordered ${variant}`, id) - (status === "unpaid" ? 0 : fingerprint(status, id)));
+  difference.add(-fingerprint(`ordered ${variant}`, id) - (status === untouched ? 0 : fingerprint(status, id)));
+  if (ticket && !place) difference.add(0.25);
 }
 
 export function audited({ balanced, queued }) {

@@ -7,9 +7,9 @@ import { admin, createSale } from "./shop.js";
 const serviceTime = new Gauge("service_ms");
 
 // Visitors arrive on schedule, however slow the answers are. RATE and DURATION override a script's own.
-export function schedule(rate, seconds, shape = [1]) {
-  const peak = Number(__ENV.RATE || rate);
-  const duration = `${(__ENV.DURATION || seconds) / shape.length}s`;
+export function schedule(rate, usualSeconds, shape = [1]) {
+  const [peak, seconds] = [Number(__ENV.RATE || rate), Number(__ENV.DURATION || usualSeconds)];
+  const duration = `${seconds / shape.length}s`;
   const stages = shape.map((share) => ({ target: Math.ceil(peak * share), duration }));
   const visitors = { executor: "ramping-arrival-rate", startRate: stages[0].target, stages, preAllocatedVUs: 200, maxVUs: 500, gracefulStop: "4m" };
   const options = {
@@ -18,7 +18,7 @@ export function schedule(rate, seconds, shape = [1]) {
     summaryTrendStats: ["avg", "med", "p(99)"],
     teardownTimeout: "10m",
   };
-  return { options, visits: Math.ceil(peak * (__ENV.DURATION || seconds)) };
+  return { options, seconds, visits: Math.ceil(peak * seconds) };
 }
 
 // The seconds that the instances have spent on purchases, and their number.
@@ -28,18 +28,19 @@ function serviceTotals() {
 }
 
 // With `sizes`, each of them has the stock.
-export function open(name, stock, sizes) {
-  return { slug: createSale(name, Math.ceil(stock), sizes), before: serviceTotals() };
+export function open(name, stock, sizes, fields) {
+  return { slug: createSale(name, Math.ceil(stock), sizes, fields), before: serviceTotals() };
 }
 
 export function teardown({ slug, before }) {
   const [seconds, purchases] = serviceTotals().map((total, at) => total - before[at]);
   if (purchases > 0) serviceTime.add((1000 * seconds) / purchases);
   for (let waited = 0; waited < 60 && admin("GET", `sales/${slug}/audit?quick=true`).json("queued") > 0; waited++) sleep(1);
-  audited(admin("GET", `sales/${slug}/audit`).json());
+  const audit = admin("GET", `sales/${slug}/audit`).json();
+  audited(audit);
   for (let cursor = ""; cursor !== null; ) {
     const page = admin("GET", `sales/${slug}/orders?limit=5000${cursor && `&cursor=${cursor}`}`).json();
-    page.items.forEach(found);
+    page.items.forEach((order) => found(order, audit.stock));
     cursor = page.next_cursor;
   }
   admin("POST", `sales/${slug}/close`);

@@ -28,10 +28,10 @@ export function admin(method, path, body) {
   return sendUntilAnswered(method, `${ADMIN}/admin/${path}`, __ENV.SECKILL_ADMIN_TOKEN, body, "admin");
 }
 
-export function createSale(name, stock, sizes) {
+export function createSale(name, stock, sizes, fields) {
   const slug = `k6-${name}-${Date.now().toString(36)}`;
   const units = sizes ? { variants: sizes.map((id) => ({ id, stock })) } : { stock };
-  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", ...units, pay_within_seconds: 86400 });
+  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", ...units, pay_within_seconds: 86400, ...fields });
   sleep(1); // By then every instance knows the sale.
   return slug;
 }

@@ -110,7 +110,7 @@ async function listSales(chosen) {
   if (chosen) $("sale").value = chosen;
 }
 
-const TERMS = ["stock", "available", "queued", "unpaid", "paid"];
+const TERMS = ["stock", "available", "queued", "unpaid", "paid", "waiting"];
 
 function showVariants(variants, counts) {
   const rows = counts.map((units, at) => {
@@ -144,6 +144,7 @@ async function readBooks() {
     showVariants(sale.variants, books.variants);
     for (const term of TERMS) $(term).textContent = books[term].toLocaleString();
     verdict(books.balanced, books.balanced ? "✓ Balanced" : books.problems.join("; "));
+    $("demand").hidden = !sale.waiting_list;
     charts.stock.add(books);
     paused = sale.paused;
     $("pause").textContent = paused ? "Resume" : "Pause";
@@ -172,11 +173,18 @@ on("restock", "submit", async (form) => {
 on("crowd", "click", async () => `${(await call("POST", `${salePath()}/crowd`)).buyers.toLocaleString()} buyers are on their way.`);
 on("new", "click", async () => $("dialog").showModal());
 $("create").variants.addEventListener("input", (event) => ($("create").stock.disabled = event.target.value.trim() !== ""));
+// The winners of a draw are not watching the page, so they get a day to pay.
+on("create", "change", async ({ name, value, form }) => {
+  if (name !== "kind") return;
+  $("draw-time").hidden = form.draw_at.disabled = value !== "draw";
+  form.pay_within_seconds.value = value === "draw" ? 86400 : form.pay_within_seconds.defaultValue;
+}, "create-message");
 on("dismiss", "click", async () => $("dialog").close());
 on("create", "submit", async (form) => {
   const fields = [...form.querySelectorAll("input")].map((input) => [input.name, input.type === "number" ? input.valueAsNumber : input.value]);
   const { opens_in: delay, variants, stock, ...draft } = Object.fromEntries(fields);
   Object.assign(draft, variants.trim() ? { variants: readVariants(variants) } : { stock });
+  Object.assign(draft, { waiting_list: form.kind.value !== "first-come", draw_at: form.draw_at.disabled ? null : new Date(draft.draw_at) });
   const sale = await call("POST", "/sales", { ...draft, opens_at: delay ? new Date(Date.now() + delay * 1000) : null });
   await listSales(sale.slug);
   charts.stock.clear();

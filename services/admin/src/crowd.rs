@@ -45,14 +45,14 @@ impl Crowd {
     /// Most winners pay, some cancel, and the rest walk away.
     async fn visit(&self, Sale { slug, variants, .. }: &Sale) -> Option<()> {
         let buyer = Buyer::new(format!("crowd-{:012x}", fastrand::u64(..1 << 48))).ok()?;
-        let token = self.tokens.sign(&buyer, LASTS * 10)?;
+        let token = self.tokens.sign(&buyer, &[], LASTS * 10)?;
         let url = |path: String| self.shop.join(&path).ok();
         self.client.get(url(format!("/sales/{slug}"))?).send().await.ok()?.bytes().await.ok()?;
         let buy = self.client.post(url(format!("/api/sales/{slug}/orders"))?).bearer_auth(&token);
         let variant = fastrand::choice(variants).map(|variant| &variant.id);
         let answer = buy
             .header("idempotency-key", "1")
-            .json(&json!({ "quantity": 1, "variant": variant }))
+            .json(&json!({ "quantity": 1, "variant": variant, "wait": true }))
             .send()
             .await
             .ok()?;

@@ -71,7 +71,7 @@ pub async fn refund(
     apply(&admin, order, Transition::Refund { reference, restock: restock.unwrap_or(true) }).await
 }
 
-/// Cancel an unpaid order.
+/// Cancel an unpaid or waiting order.
 #[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/cancel",
     params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
     responses((status = 200, body = Order, description = "Cancelled, now or earlier.")))]

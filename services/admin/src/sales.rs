@@ -62,11 +62,13 @@ impl PartialSchema for SalePatch {
     }
 }
 
-/// Edit a sale. Fields left out stay as they are, and `null` clears an optional one. Price, currency, buyer limit and opening time are fixed once it has opened.
+/// Edit a sale. Fields left out stay as they are, and `null` clears an optional one. Price, currency, buyer limit, opening times and draw time are fixed once it has opened.
 #[utoipa::path(patch, path = "/admin/sales/{slug}", params(("slug" = Slug, Path)), request_body = SalePatch,
     security(("admin" = [])), responses((status = 200, body = Sale, description = "The edited sale.")))]
 pub async fn edit(admin: Shared, Path(slug): Path<String>, Body(patch): Body<JsonObject>) -> Reply {
-    ok(&admin.stores.edit(admin.id_of(&slug)?, patch).await?)
+    let sale = admin.stores.edit(admin.id_of(&slug)?, patch).await?;
+    admin.catalog.wait_for(std::slice::from_ref(&sale)).await;
+    ok(&sale)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -121,7 +123,7 @@ pub async fn resume(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Repl
     ok(&admin.stores.set_paused(admin.id_of(&slug)?, false).await?)
 }
 
-/// Stop selling for good. Unpaid orders can still be paid.
+/// Stop selling for good. Unpaid orders can still be paid, and waiting ones are lost.
 #[utoipa::path(post, path = "/admin/sales/{slug}/close", params(("slug" = Slug, Path)), security(("admin" = [])),
     responses((status = 200, body = Sale, description = "It holds on every instance.")))]
 pub async fn close(admin: Shared, Path(slug): Path<String>, _: NoInput) -> Reply {

@@ -18,13 +18,40 @@ const MAX_WEBHOOKS: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct NewWebhook {
     url: String,
+    /// The types of event to send. By default all but `order.waiting` and `order.lost`.
+    events: Option<Vec<String>>,
 }
 
-/// Send every order event from now on to a URL.
+const USUAL_EVENTS: [&str; 7] = [
+    "order.created",
+    "order.extended",
+    "order.paid",
+    "order.cancelled",
+    "order.expired",
+    "order.refunded",
+    "order.rejected",
+];
+/// A draw can have a million of each.
+const EVENTS_ON_REQUEST: [&str; 2] = ["order.waiting", "order.lost"];
+
+fn chosen_events(named: Option<Vec<String>>) -> Result<Vec<String>> {
+    let Some(named) = named else { return Ok(USUAL_EVENTS.map(String::from).into()) };
+    let known = [&USUAL_EVENTS[..], &EVENTS_ON_REQUEST].concat();
+    if named.is_empty() || named.iter().any(|name| !known.contains(&name.as_str())) {
+        return Err(Error::invalid("events", format!("must be some of {}", known.join(", "))));
+    }
+    Ok(known.into_iter().map(String::from).filter(|event| named.contains(event)).collect())
+}
+
+/// Send order events from now on to a URL.
 #[utoipa::path(post, path = "/admin/webhooks", request_body = NewWebhook, security(("admin" = [])),
-    responses((status = 201, body = Webhook, description = "A known URL keeps its secret.")))]
-pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhook>) -> Reply {
+    responses((status = 201, body = Webhook, description = "A known URL keeps its secret, and gets these events.")))]
+pub async fn add_webhook(
+    admin: Shared,
+    Body(NewWebhook { url, events }): Body<NewWebhook>,
+) -> Reply {
     check_web_url("url", &url)?;
+    let events = chosen_events(events)?;
     let mut connection = admin.stores.database.connection().await?;
     if connection.webhooks().await?.iter().filter(|webhook| webhook.url != url).count()
         >= MAX_WEBHOOKS
@@ -33,7 +60,7 @@ pub async fn add_webhook(admin: Shared, Body(NewWebhook { url }): Body<NewWebhoo
             Error::invalid("url", format!("would be more than {MAX_WEBHOOKS} webhooks")).into()
         );
     }
-    Ok(web::json(StatusCode::CREATED, &connection.add_webhook(&url, &new_secret()).await?))
+    Ok(web::json(StatusCode::CREATED, &connection.add_webhook(&url, &new_secret(), &events).await?))
 }
 
 fn new_secret() -> String {

@@ -2,13 +2,15 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `routes` | the four public reads |
+//! | `routes` | the public reads |
 //! | `render`, `placeholder`, `assets/` | the storefront |
 //! | `cache/` | memory, then Redis, then Postgres; one file for each defence |
 //! | `front` | the list of sales |
+//! | `entries` | a draw's file of entries |
 //! | `status` | the one small document that changes |
 
 pub mod cache;
+mod entries;
 mod front;
 mod placeholder;
 mod render;
@@ -25,6 +27,7 @@ use url::Url;
 use utoipa::openapi::OpenApi;
 
 use crate::cache::{Cache, Locks};
+use crate::entries::EntryFiles;
 use crate::front::Front;
 use crate::render::Storefront;
 use crate::status::Statuses;
@@ -41,6 +44,7 @@ pub struct Settings {
 
 pub struct Pages {
     cache: Arc<Cache>,
+    entry_files: Arc<EntryFiles>,
     front: Arc<Front>,
     statuses: Arc<Statuses>,
     storefront: Arc<Storefront>,
@@ -64,6 +68,7 @@ impl Pages {
                 storefront.clone(),
                 memory_bytes,
             ),
+            entry_files: EntryFiles::new(stores.database.clone()),
             front: Front::new(stores.database, storefront.clone()),
             statuses: Statuses::new(stores.redis),
             storefront,

@@ -48,6 +48,13 @@ impl Storefront {
         let json = serde_json::to_vec(&sale).expect("a sale has string keys");
         let json = tagged(Asset::new(json, "application/json", Lifetime::Page), &tag)
             .with_header(ACCESS_CONTROL_ALLOW_ORIGIN, &HeaderValue::from_static("*"));
+        let json = match sale.fields.listed {
+            true => json,
+            false => json.with_header(
+                HeaderName::from_static("x-robots-tag"),
+                &HeaderValue::from_static("noindex"),
+            ),
+        };
         let html = self.document(
             &sale.fields.title,
             &["clock.js", "buyer.js", "sizes.js", "sale.js"],
@@ -86,6 +93,7 @@ impl Storefront {
     fn offer(&self, sale: &Sale) -> Markup {
         let Settings { demo, login_url, checkout_url, .. } = &self.settings;
         html! {
+            @if !sale.fields.listed { meta name="robots" content="noindex"; }
             main #sale data-slug=(sale.slug) data-version=(sale.version) data-opens=(sale.fields.opens_at.timestamp_millis())
                 data-demo[*demo] data-login=[login_url] data-checkout=[checkout_url] {
                 (picture(sale))

@@ -1,11 +1,15 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::HeaderValue;
-use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use domain::{Code, Sale, Slug};
+use bytes::Bytes;
+use domain::{Code, Draw, Error, Sale, Slug};
+use headers::{ETag, HeaderMapExt, IfNoneMatch};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use web::{Path, Problem, Reply};
@@ -21,6 +25,8 @@ pub fn all() -> OpenApiRouter<Arc<Pages>> {
         .route("/sales/{slug}", get(page))
         .routes(routes!(description))
         .routes(routes!(status))
+        .routes(routes!(draw))
+        .routes(routes!(draw_entries))
 }
 
 async fn front(pages: Shared, request: Request) -> Reply {
@@ -60,11 +66,53 @@ async fn description(pages: Shared, Path(slug): Path<String>, request: Request) 
 #[utoipa::path(get, path = "/api/sales/{slug}/status", params(("slug" = Slug, Path)),
     responses((status = 200, body = Status, description = "Cacheable for a second.")))]
 async fn status(pages: Shared, Path(slug): Path<String>) -> Reply {
-    let document = pages.statuses.get(&pages.cache.get(&slug).await?.page.sale).await?;
+    Ok(for_a_second(pages.statuses.get(&pages.cache.get(&slug).await?.page.sale).await?))
+}
+
+/// Read what is public of a sale's draw.
+#[utoipa::path(get, path = "/api/sales/{slug}/draw", params(("slug" = Slug, Path)),
+    responses((status = 200, body = Draw, description = "Cacheable for a second.")))]
+async fn draw(pages: Shared, Path(slug): Path<String>) -> Reply {
+    let entry = pages.cache.get(&slug).await?;
+    let draw = entry.page.sale.draw.as_ref().ok_or_else(no_draw)?;
+    Ok(for_a_second(serde_json::to_vec(draw).expect("a draw has string keys").into()))
+}
+
+/// Download the entries of a draw that has been held.
+#[utoipa::path(get, path = "/api/sales/{slug}/draw/entries", params(("slug" = Slug, Path)), responses(
+    (status = 200, body = String, content_type = "text/plain",
+        description = "A line `ticket,quantity,variant` for each entry, sorted by ticket. Cacheable."),
+    (status = 304, description = "Unchanged.")))]
+async fn draw_entries(pages: Shared, Path(slug): Path<String>, request: Request) -> Reply {
+    let page = pages.cache.get(&slug).await?.page.clone();
+    let hash = page.sale.draw.as_ref().ok_or_else(no_draw)?.entries_hash.as_ref();
+    let hash = hash.ok_or(Error::new(Code::NotFound, "The draw has not been held yet."))?;
+    let tag: ETag = format!("\"{hash}\"").parse().expect("hex is a valid tag");
+    let mut response = match request.headers().typed_get::<IfNoneMatch>() {
+        Some(known) if !known.precondition_passes(&tag) => StatusCode::NOT_MODIFIED.into_response(),
+        _ => {
+            let body = pages.entry_files.clone().body(page).await?;
+            ([(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response()
+        }
+    };
+    response.headers_mut().typed_insert(tag);
+    let headers = [
+        (CACHE_CONTROL, "public, max-age=300, stale-if-error=86400"),
+        (ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    Ok((headers, response).into_response())
+}
+
+fn no_draw() -> Error {
+    Error::new(Code::NotFound, "This sale has no draw.")
+}
+
+fn for_a_second(json: Bytes) -> Response {
     let headers = [
         (CONTENT_TYPE, HeaderValue::from_static("application/json")),
         (CACHE_CONTROL, HeaderValue::from_static("public, max-age=1, stale-while-revalidate=1")),
         (ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*")),
     ];
-    Ok((headers, document).into_response())
+    (headers, json).into_response()
 }

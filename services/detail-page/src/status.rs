@@ -1,8 +1,9 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use domain::{DateTime, Result, Sale, SaleId, SaleState, VariantStock};
+use domain::{DateTime, LineProgress, Result, Sale, SaleId, SaleState, VariantStock};
 use ledger::Ledger;
 use moka::sync::Cache;
 use redis_client::Redis;
@@ -23,6 +24,12 @@ pub struct Status {
     stock: i64,
     /// Empty for a sale without variants.
     variants: Vec<VariantStatus>,
+    /// Units that entries and orders in line ask for.
+    waiting: i64,
+    /// Whether the sale's draw has been held.
+    drawn: bool,
+    /// How far each line has moved, by its variant's position from 0. One that never has is left out.
+    lines: BTreeMap<i16, LineProgress>,
     /// The clock that opens the sale, for countdowns.
     now: DateTime,
     /// The sale's version. A page that is older should fetch its description again.
@@ -55,7 +62,7 @@ impl Statuses {
     }
 
     async fn read(self: Arc<Self>, sale: Sale) -> Result<Bytes> {
-        let Sale { id, stock, version, variants, .. } = sale;
+        let Sale { id, stock, version, variants, draw, .. } = sale;
         let status = if sale.archived {
             Status {
                 state: SaleState::Ended,
@@ -65,6 +72,9 @@ impl Statuses {
                     .into_iter()
                     .map(|one| VariantStatus { id: one.id, available: 0 })
                     .collect(),
+                waiting: 0,
+                drawn: draw.is_some_and(|draw| draw.seed.is_some()),
+                lines: BTreeMap::new(),
                 now: chrono::Utc::now(),
                 version,
             }
@@ -78,6 +88,9 @@ impl Statuses {
                 available: ledger.available(),
                 stock: ledger.terms.stock(),
                 variants: ledger.available_by_variant().filter_map(named).collect(),
+                waiting: ledger.waiting.iter().sum(),
+                drawn: ledger.terms.drawn,
+                lines: ledger.terms.lines,
                 now: ledger.now,
                 version,
             }

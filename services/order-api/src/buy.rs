@@ -3,7 +3,7 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
-use domain::{CatalogEntry, Order, Outcome, Purchase, Result};
+use domain::{CatalogEntry, Order, Outcome, Purchase, PurchaseOptions, Result};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use web::{Body, Path, Reply};
@@ -20,9 +20,12 @@ struct NewOrder {
     quantity: i64,
     /// The ID of a variant, in a sale that has them.
     variant: Option<String>,
+    /// In a sale with a waiting list, join the line if too few units are left.
+    #[serde(default)]
+    wait: bool,
 }
 
-/// Buy units of a sale.
+/// Buy units of a sale, enter its draw, or join its line.
 #[utoipa::path(
     post,
     path = "/api/sales/{slug}/orders",
@@ -31,7 +34,7 @@ struct NewOrder {
         ("Idempotency-Key" = String, Header, description = "The same for every retry of one purchase."),
     ),
     request_body = NewOrder,
-    responses((status = 202, body = Order, description = "The units are the buyer's. A retry gets the same order.")),
+    responses((status = 202, body = Order, description = "The units are the buyer's, unless the status is `waiting`. A retry gets the same order.")),
     security(("buyer" = [])),
 )]
 pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request: Request) -> Reply {
@@ -46,12 +49,14 @@ pub async fn buy(State(api): State<Arc<Api>>, Path(slug): Path<String>, request:
         tracing::debug!(target: "order", parent: &span, outcome = <&str>::from(&outcome), "judged");
         let is_new = matches!(outcome, Outcome::Accepted(_));
         let receipt = outcome.into_receipt()?;
-        let order = Order::queued(
+        let ticket = receipt.is_entry.then_some(purchase.buyer_hash.into());
+        let order = Order::from_ledger(
             sale.slug.clone(),
-            purchase.placed(receipt.placed_at),
+            purchase.placed(&receipt),
             variant_id,
             &receipt.price,
         );
+        let order = Order { ticket, ahead: receipt.ahead, ..order };
         match announcement {
             None => order,
             Some(announcement) => {
@@ -83,12 +88,14 @@ struct ValidPurchase {
 async fn validate(api: &Api, slug: &str, request: Request) -> Reply<ValidPurchase> {
     let (head, body) = request.into_parts();
     web::check_no_query(&head.uri)?;
-    let buyer = api.admit_buyer(&head.headers).await?;
+    let identity = api.admit_buyer(&head.headers).await?;
     let key = web::idempotency_key(&head.headers)?;
-    let NewOrder { quantity, variant } =
+    let NewOrder { quantity, variant, wait } =
         Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
     let sale = api.catalog.find(slug)?;
-    let purchase = Purchase::new(&sale, buyer, key, quantity, variant.as_deref())?;
+    let early = sale.early_group.as_ref().is_some_and(|group| identity.is_in_group(group));
+    let mut purchase = Purchase::new(&sale, identity.buyer, key, quantity, variant.as_deref())?;
+    purchase.options = PurchaseOptions { wait, early };
     Ok(ValidPurchase { sale, purchase, variant_id: variant })
 }
 

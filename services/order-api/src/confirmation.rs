@@ -86,7 +86,10 @@ pub async fn confirm(
     if let Some(announcement) = announcement
         && let Some(pay_by) = announcement.await
     {
-        return Ok(Order { status: Status::Unpaid, pay_by: Some(pay_by), ..order });
+        return Ok(match order.status {
+            Status::Waiting => order,
+            _ => Order { status: Status::Unpaid, pay_by: Some(pay_by), ..order },
+        });
     }
     let deadline = Instant::now() + WAIT_FOR_ROW;
     while Instant::now() < deadline {

@@ -25,7 +25,7 @@ pub fn routes(tokens: TokenSettings) -> Router<Arc<Api>> {
 fn guest(tokens: &TokenSettings) -> Reply {
     let buyer = Buyer::new(format!("guest-{:012x}", fastrand::u64(..1 << 48)))?;
     let token = tokens
-        .sign(&buyer, GUEST_FOR)
+        .sign(&buyer, &[], GUEST_FOR)
         .ok_or(Error::unavailable("Guests need SECKILL_JWT_SECRET."))?;
     Ok(web::json(StatusCode::CREATED, &json!({ "buyer": buyer, "token": token })))
 }

@@ -21,13 +21,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::response::Response;
-use domain::{Buyer, Result};
+use domain::Result;
 use operations::{Catalog, Orders, Stores};
 use tower_http::cors::CorsLayer;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use web::{Admission, RateLimit, TokenSettings, Tokens};
+use web::{Admission, Identity, RateLimit, TokenSettings, Tokens};
 
 pub use reserver::{Reserver, reserver};
 
@@ -51,10 +51,10 @@ struct Api {
 }
 
 impl Api {
-    async fn admit_buyer(&self, headers: &HeaderMap) -> Result<Buyer> {
-        let buyer = self.tokens.verify(web::bearer(headers)?).await?;
-        self.per_buyer.check(&buyer)?;
-        Ok(buyer)
+    async fn admit_buyer(&self, headers: &HeaderMap) -> Result<Identity> {
+        let identity = self.tokens.verify(web::bearer(headers)?).await?;
+        self.per_buyer.check(&identity.buyer)?;
+        Ok(identity)
     }
 }
 

@@ -52,7 +52,7 @@ pub async fn list_by_post(
     headers: HeaderMap,
     _: NoInput,
 ) -> Reply {
-    let buyer = api.admit_buyer(&headers).await?;
+    let buyer = api.admit_buyer(&headers).await?.buyer;
     let items = api.orders.all_of(&*api.catalog.find(&slug)?, &buyer).await?;
     Ok(web::json(StatusCode::OK, &OwnOrders { items }))
 }
@@ -71,17 +71,17 @@ pub async fn show(
     headers: HeaderMap,
     _: NoInput,
 ) -> Reply {
-    let buyer = api.admit_buyer(&headers).await?;
+    let buyer = api.admit_buyer(&headers).await?.buyer;
     let order = api.orders.own(&*api.catalog.find(&slug)?, &buyer, id).await?;
     Ok(web::json(StatusCode::OK, &order))
 }
 
-/// Cancel one of the caller's unpaid orders.
+/// Cancel one of the caller's unpaid orders, or leave the draw or the line.
 #[utoipa::path(
     post,
     path = "/api/sales/{slug}/orders/{id}/cancel",
     params(("slug" = Slug, Path), ("id" = OrderId, Path)),
-    responses((status = 200, body = Order, description = "Cancelled, now or earlier. Its units are on sale again.")),
+    responses((status = 200, body = Order, description = "Cancelled, now or earlier. Its units are the next buyer's.")),
     security(("buyer" = [])),
 )]
 pub async fn cancel(
@@ -99,7 +99,7 @@ pub async fn change_own_order(
     (slug, id): (String, OrderId),
     transition: Transition,
 ) -> Reply {
-    let buyer = api.admit_buyer(headers).await?;
+    let buyer = api.admit_buyer(headers).await?.buyer;
     let sale = api.catalog.find(&slug)?;
     let order = api.orders.own(&sale, &buyer, id).await?;
     Ok(web::json(StatusCode::OK, &api.orders.apply(&sale, &order, transition).await?))

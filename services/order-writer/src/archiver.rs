@@ -30,8 +30,9 @@ async fn archive_or_unlink(stores: &Stores, sale: SaleId) -> Result<bool> {
     };
     let (state, _) = ledger.entries_after(&cursor.entry, 0).await?;
     let totals = transaction.totals(sale, Some(state.applied)).await?;
-    let is_settled =
-        state.applied == totals.last_change && totals.unpaid.iter().all(|units| *units == 0);
+    let is_settled = state.applied == totals.last_change
+        && totals.unpaid.iter().all(|units| *units == 0)
+        && !totals.has_waiting_orders();
     if totals.archived {
         ledger.remove().await?;
         transaction.mark_unlinked(sale).await?;

@@ -89,14 +89,15 @@ fn compare_counters(
     if state.terms != totals.terms {
         return Err(LedgerWrong("its terms differ from Postgres's"));
     }
-    let mut held = totals.held();
+    let (mut held, mut waiting) = (totals.held(), totals.waiting.clone());
     for placed in batches.iter().flat_map(|batch| &batch.orders) {
         if let Some(units) = held.get_mut(placed.order.variant as usize) {
             *units += placed.order.units_held();
+            waiting[placed.order.variant as usize] += placed.order.units_waiting();
         }
     }
     let has_read_all = batches.last().is_none_or(|last| last.accepted == state.accepted);
-    if has_read_all && held != state.held {
+    if has_read_all && (&held, &waiting) != (&state.held, &state.waiting) {
         return Err(LedgerWrong("it counts other units than the orders hold"));
     }
     Ok(())

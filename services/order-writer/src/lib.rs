@@ -10,6 +10,7 @@
 //! | `diagnosis` | whether a ledger and Postgres still agree |
 //! | `rebuilder`, `salvage` | a new ledger, when Redis lost data |
 //! | `recovery` | the rows back, when Postgres lost data |
+//! | `drawer` | a draw, once all of its entries are written |
 //! | `expirer` | unpaid orders back on sale |
 //! | `archiver` | finished sales out of Redis |
 //! | `webhooks/` | events to the shop |
@@ -17,6 +18,7 @@
 mod archiver;
 mod diagnosis;
 mod dispatcher;
+mod drawer;
 mod expirer;
 mod rebuilder;
 mod recovery;
@@ -29,10 +31,11 @@ mod writer;
 use std::time::Duration;
 
 use breaker::Outage;
-use domain::Result;
+use domain::{Result, SaleId};
 use operations::Stores;
 
 pub use archiver::archive;
+pub use drawer::draw_due_sales;
 pub use expirer::expire;
 pub use webhooks::send_webhooks;
 pub use writer::{Progress, Step, write, write_together};
@@ -54,8 +57,34 @@ pub async fn run(stores: Stores, for_shared_steps: Stores, archive_after: Durati
         dispatcher.listen(|| sweeper.hurry()),
         sweeper.run(),
         repeat("expiring orders", || expire(&stores)),
+        repeat("holding draws", || draw_due_sales(&stores)),
+        // Apart, so that a million who have lost never keep a winner waiting.
+        repeat("serving lines", || move_lines(&stores, false)),
+        repeat("ending closed sales' lines", || move_lines(&stores, true)),
         repeat("archiving sales", || archive(&stores, archive_after)),
     );
+}
+
+/// Most orders leave a line with the request that frees their units. This takes the others: those
+/// that joined while units were free, and all that one transaction had no room for.
+pub async fn move_lines(stores: &Stores, closed: bool) -> Result<u64> {
+    let sales = stores.database.connection().await?.sales_with_lines_to_move(closed).await?;
+    count_each(sales, |sale| stores.move_lines(sale)).await
+}
+
+/// Takes a step for each sale, and adds up what they did. It fails only if nothing was done.
+async fn count_each<F: Future<Output = Result<usize>>>(
+    sales: Vec<SaleId>,
+    step: impl Fn(SaleId) -> F,
+) -> Result<u64> {
+    let (mut done, mut failure) = (0, None);
+    for sale in sales {
+        match step(sale).await {
+            Ok(count) => done += count as u64,
+            Err(error) => failure = Some(error),
+        }
+    }
+    failure.filter(|_| done == 0).map_or(Ok(done), Err)
 }
 
 /// Repeats a bounded step: at once while it finds work, else after a pause.

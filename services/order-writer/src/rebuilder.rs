@@ -116,8 +116,11 @@ async fn load(stores: &Stores, sale: SaleId, epoch: i64, head: &Head, first: Lin
         return Ok(false);
     }
     let totals = snapshot.totals(sale, None).await?;
-    let (mut after, mut unfinished, mut loaded) =
-        (Some(Uuid::nil()), Vec::new(), Loaded::nothing(&totals.terms));
+    let (mut after, mut unfinished, mut loaded) = (
+        Some(Uuid::nil()),
+        Vec::new(),
+        Loaded { joined: totals.joined, ..Loaded::nothing(&totals.terms) },
+    );
     while let Some(id) = after {
         let page = snapshot.order_rows_after(sale, id, ROWS_PER_READ).await?;
         let last = page.get(ROWS_PER_READ as usize - 1).map(|row| row.order.id);

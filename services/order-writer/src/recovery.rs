@@ -35,9 +35,12 @@ pub async fn run(
     let mut recovery = Recovery { transaction, ledger, state, totals, notes, conflicts };
 
     // Units come back before any are given out.
-    recovery.update_statuses().await?;
+    recovery.update_statuses(|stored| stored != Status::Waiting).await?;
     if was_restored {
         recovery.restore_terms().await?;
+    }
+    if recovery.totals.has_waiting_orders() {
+        recovery.update_statuses(|stored| stored == Status::Waiting).await?;
     }
     recovery.add_missing_orders().await?;
 
@@ -88,23 +91,24 @@ impl Recovery<'_> {
         Ok(Some((buyers, rows)))
     }
 
-    async fn update_statuses(&mut self) -> Result<()> {
+    /// Of the rows whose stored status is chosen.
+    async fn update_statuses(&mut self, is_chosen: fn(Status) -> bool) -> Result<()> {
         let (sale, mut position) = (self.totals.id, Some(0));
+        let mut free = self.transaction.totals(sale, None).await?.free();
         while let Some((buyers, rows)) = self.next_buyers(&mut position).await? {
             let known =
                 buyers.iter().filter(|buyer| buyer.statuses_known).flat_map(|buyer| &buyer.orders);
             let remembered: HashMap<_, _> = known.map(|order| (order.id, order.status)).collect();
             let (mut outdated, mut units) = (Vec::new(), UnitChanges::default());
-            for RecordedOrder { id, status: stored, variant, quantity, .. } in
-                rows.iter().map(|row| row.order)
-            {
+            for order in rows.iter().map(|row| row.order).filter(|order| is_chosen(order.status)) {
+                let RecordedOrder { id, status: stored, .. } = order;
                 let status = *remembered.get(&id).unwrap_or(&stored);
-                if stored.comes_before(status) {
-                    units.count(sale, variant, stored, -quantity);
-                    units.count(sale, variant, status, quantity);
+                let needed = RecordedOrder { status, ..order }.units_held() - order.units_held();
+                if stored.comes_before(status) && needed <= free[order.variant as usize] {
+                    free[order.variant as usize] -= needed;
                     self.note_lost_reference(id, status);
                     outdated.push(id);
-                } else if stored.holds_units() != status.holds_units()
+                } else if (needed > 0 || stored.claims_units() != status.claims_units())
                     && !status.comes_before(stored)
                 {
                     self.conflicts
@@ -113,7 +117,10 @@ impl Recovery<'_> {
             }
             if !outdated.is_empty() {
                 let mut orders = self.transaction.orders_by_id(sale, outdated.into_iter()).await?;
-                orders.iter_mut().for_each(|order| order.status = remembered[&order.id]);
+                for order in &mut orders {
+                    let before = std::mem::replace(&mut order.status, remembered[&order.id]);
+                    units.count_transition(sale, order, before);
+                }
                 self.transaction.save_orders(sale, &orders).await?;
                 self.transaction.count_units(&units).await?;
             }
@@ -137,6 +144,12 @@ impl Recovery<'_> {
                     "The stock is {after} as in Redis; it was {before}. Don't repeat a lost restock"
                 ));
             }
+            if remembered.drawn && !stored.drawn {
+                self.notes.first(
+                    "The draw is held again with its seed, and its winners keep their units. If anyone \
+                    has cancelled since the first draw, the others' places change".into(),
+                );
+            }
             self.transaction.restore_terms(self.totals.id, remembered).await?;
         }
         Ok(())
@@ -145,7 +158,8 @@ impl Recovery<'_> {
     async fn add_missing_orders(&mut self) -> Result<()> {
         self.totals = self.transaction.totals(self.totals.id, None).await?;
         let (key, queued_names) = (self.totals.buyer_key, self.names_in_stream().await?);
-        let (mut remaining, mut position) = (Remaining::new(&self.totals), Some(0));
+        let (mut remaining, mut position) = (Remaining::ignoring_the_line(&self.totals), Some(0));
+        let mut waiting = Vec::new();
         while let Some((buyers, rows)) = self.next_buyers(&mut position).await? {
             remaining.set_earlier_orders(&rows);
             let named_rows = rows.iter().filter(|row| row.buyer_hash.is_none());
@@ -174,7 +188,7 @@ impl Recovery<'_> {
                             ));
                         }
                     }
-                    if name.is_none() && order.status.holds_units() {
+                    if name.is_none() && order.status.claims_units() {
                         self.notes.add(format!("Order {id} has lost its buyer's name, until they next read their orders"));
                     }
                     let buyer_hash = name.is_none().then_some(hash);
@@ -185,7 +199,14 @@ impl Recovery<'_> {
                     });
                 }
             }
+            waiting.extend(missing.extract_if(.., |row| row.order.status == Status::Waiting));
             salvage::insert(&mut self.transaction, &self.totals, &missing).await?;
+        }
+        // The scan has no order, and may repeat itself, but a line is in the order of arrival.
+        waiting.sort_by_key(|row| (row.order.placed_at, row.order.id));
+        waiting.dedup_by_key(|row| row.order.id);
+        for rows in waiting.chunks(ledger::ORDERS_PER_READ) {
+            salvage::insert(&mut self.transaction, &self.totals, rows).await?;
         }
         Ok(())
     }

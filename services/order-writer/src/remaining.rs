@@ -2,7 +2,7 @@
 //! buyer's limit are checked again, against Postgres.
 
 use database::{OrderRow, SaleTotals};
-use domain::{BuyerHash, BuyerKey, OrderId, RecordedOrder};
+use domain::{BuyerHash, BuyerKey, OrderId, RecordedOrder, Status};
 use foldhash::{HashMap, HashSet};
 
 #[derive(PartialEq)]
@@ -16,31 +16,52 @@ pub enum Fit {
 pub struct Remaining {
     buyer_key: BuyerKey,
     per_buyer_limit: i64,
-    free_by_variant: Vec<i64>,
-    held_by_buyer: HashMap<BuyerHash, i64>,
+    units_by_variant: Vec<i64>,
+    claims_by_buyer: HashMap<BuyerHash, Claims>,
     written: HashSet<OrderId>,
 }
 
+#[derive(Default)]
+struct Claims {
+    units: i64,
+    is_waiting: bool,
+}
+
+impl Claims {
+    fn add(&mut self, order: &RecordedOrder) {
+        self.units += order.units_claimed();
+        self.is_waiting |= order.status == Status::Waiting;
+    }
+}
+
 impl Remaining {
-    pub fn new(totals: &SaleTotals) -> Self {
-        let variants = totals.terms.variants.iter().zip(totals.held());
+    /// For new orders, which come after everyone who waits.
+    pub fn behind_the_line(totals: &SaleTotals) -> Self {
+        let mut remaining = Self::ignoring_the_line(totals);
+        for (units, waiting) in remaining.units_by_variant.iter_mut().zip(&totals.waiting) {
+            *units -= waiting;
+        }
+        remaining
+    }
+
+    /// For orders that had their units before Postgres forgot them.
+    pub fn ignoring_the_line(totals: &SaleTotals) -> Self {
         Self {
             buyer_key: totals.buyer_key,
             per_buyer_limit: totals.terms.per_buyer_limit,
-            free_by_variant: variants.map(|(variant, held)| variant.stock - held).collect(),
-            held_by_buyer: HashMap::default(),
+            units_by_variant: totals.free(),
+            claims_by_buyer: HashMap::default(),
             written: HashSet::default(),
         }
     }
 
     /// Takes every row of the buyers whose orders come next, and forgets the buyers before them.
     pub fn set_earlier_orders<'a>(&mut self, rows: impl IntoIterator<Item = &'a OrderRow>) {
-        self.held_by_buyer.clear();
+        self.claims_by_buyer.clear();
         self.written.clear();
         for row in rows {
             self.written.insert(row.order.id);
-            *self.held_by_buyer.entry(row.buyer_hash(self.buyer_key)).or_default() +=
-                row.order.units_held();
+            self.claims_by_buyer.entry(row.buyer_hash(self.buyer_key)).or_default().add(&row.order);
         }
     }
 
@@ -48,10 +69,14 @@ impl Remaining {
         if !self.written.insert(order.id) {
             return Fit::AlreadyWritten;
         }
-        let (held, units) = (self.held_by_buyer.entry(buyer).or_default(), order.units_held());
-        match self.free_by_variant.get_mut(order.variant as usize) {
-            Some(free) if units == 0 || units <= *free && *held + units <= self.per_buyer_limit => {
-                (*free, *held) = (*free - units, *held + units);
+        let (claims, held) = (self.claims_by_buyer.entry(buyer).or_default(), order.units_held());
+        let within_limit = claims.units + order.units_claimed() <= self.per_buyer_limit
+            && !(claims.is_waiting && order.status == Status::Waiting);
+        match self.units_by_variant.get_mut(order.variant as usize) {
+            Some(_) if !order.status.claims_units() => Fit::Fits,
+            Some(left) if within_limit && (held == 0 || held <= *left) => {
+                *left -= held;
+                claims.add(order);
                 Fit::Fits
             }
             _ => Fit::OverStockOrLimit,

@@ -58,7 +58,7 @@ async fn take(
     let ranges =
         batches.iter().flat_map(|batch| &batch.orders).map(|placed| placed.order.id.buyers_range());
     let ranges: Vec<_> = ranges.collect();
-    let (mut remaining, mut rows) = (Remaining::new(totals), Vec::new());
+    let (mut remaining, mut rows) = (Remaining::behind_the_line(totals), Vec::new());
     let earlier = transaction.order_rows_in(totals.id, ranges.into_iter()).await?;
     remaining.set_earlier_orders(&earlier);
     for Winners { price, awaited, orders, .. } in batches {
@@ -105,7 +105,7 @@ pub async fn insert(
     }
     let rejected = rows.iter().filter(|row| row.order.status == Status::Rejected).count();
     metrics::counter!("seckill_orders_rejected_total").increment(rejected as u64);
-    transaction.insert_orders(totals.id, totals.pay_by(), rows).await?;
+    transaction.insert_orders(totals, rows).await?;
     Ok(transaction.count_units(&units).await?)
 }
 

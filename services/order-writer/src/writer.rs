@@ -4,9 +4,9 @@
 use breaker::Outage;
 use chrono::Utc;
 use database::{
-    Connection, Cursor, Error::Refused, NewOrders, SaleTotals, Transaction, UnitChanges,
+    Connection, Cursor, Error::Refused, NewOrders, OrderRow, SaleTotals, Transaction, UnitChanges,
 };
-use domain::{Placed, Result, SaleId};
+use domain::{Buyer, Placed, RecordedOrder, Result, SaleId, Status};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -57,7 +57,9 @@ struct Work {
     state: State,
     /// As it will be after the commit.
     cursor: Cursor,
-    new: NewOrders,
+    unpaid: NewOrders,
+    /// In the order of their arrival.
+    waiting: Vec<OrderRow>,
     to_announce: Committed,
 }
 
@@ -166,11 +168,20 @@ impl Work {
         }
         let links = batches.iter().filter(|batch| batch.awaited).map(|batch| batch.link).collect();
         let mut orders: Vec<_> = batches.into_iter().flat_map(|batch| batch.orders).collect();
+        cursor.units += orders.iter().map(|placed| placed.order.units_claimed()).sum::<i64>();
+        let waiting = orders.extract_if(.., |placed| placed.order.status == Status::Waiting);
+        let waiting = waiting
+            .map(|Placed { buyer, order }| OrderRow { order, buyer, buyer_hash: None })
+            .collect();
         // In index order, neighbouring rows find their page still hot.
         orders.sort_unstable_by_key(|placed| placed.order.id);
-        cursor.units += orders.iter().map(|placed| placed.order.units_held()).sum::<i64>();
-        let new = NewOrders { sale: totals.id, pay_by, orders };
-        Self { totals, state, cursor, new, to_announce: Committed { pay_by, links } }
+        let unpaid = NewOrders { sale: totals.id, pay_by, orders };
+        Self { totals, state, cursor, unpaid, waiting, to_announce: Committed { pay_by, links } }
+    }
+
+    fn orders(&self) -> impl Iterator<Item = (&Buyer, &RecordedOrder)> {
+        let unpaid = self.unpaid.orders.iter().map(|placed| (&placed.buyer, &placed.order));
+        unpaid.chain(self.waiting.iter().map(|row| (&row.buyer, &row.order)))
     }
 
     /// Whether an instance has left a change undelivered, or has died while preparing one.
@@ -181,18 +192,21 @@ impl Work {
 
 async fn commit(mut transaction: Transaction, work: &[&Work]) -> database::Result<Connection> {
     let with_orders: Vec<_> =
-        work.iter().copied().filter(|one| !one.new.orders.is_empty()).collect();
+        work.iter().copied().filter(|one| one.orders().next().is_some()).collect();
     if !with_orders.is_empty() {
         let Some(units) = count_if_all_fit(&mut transaction, &with_orders).await? else {
             transaction.rollback().await?;
             return Err(Refused("an order does not fit".into()));
         };
         transaction
-            .copy_orders(&with_orders.iter().map(|one| &one.new).collect::<Vec<_>>())
+            .copy_orders(&with_orders.iter().map(|one| &one.unpaid).collect::<Vec<_>>())
             .await?;
         transaction
             .advance(&with_orders.iter().map(|one| &one.cursor).collect::<Vec<_>>(), &units)
             .await?;
+        for one in with_orders.iter().filter(|one| !one.waiting.is_empty()) {
+            transaction.insert_orders(&one.totals, &one.waiting).await?;
+        }
     }
     for Work { totals, state, .. } in work {
         if state.applied > totals.delivered {
@@ -208,37 +222,37 @@ async fn count_if_all_fit(
     transaction: &mut Transaction,
     work: &[&Work],
 ) -> database::Result<Option<UnitChanges>> {
-    let ranges = work.iter().flat_map(|one| {
-        one.new.orders.iter().map(|placed| (one.new.sale, placed.order.id.buyers_range()))
-    });
+    let ranges = work
+        .iter()
+        .flat_map(|one| one.orders().map(|(_, order)| (one.totals.id, order.id.buyers_range())));
     let earlier = transaction.order_rows_of_sales(ranges.collect()).await?;
     let mut units = UnitChanges::default();
-    for Work { totals, new, .. } in work {
-        let rows = || earlier.iter().filter(|(sale, _)| *sale == new.sale).map(|(_, row)| row);
+    for one @ Work { totals, .. } in work {
+        let rows = || earlier.iter().filter(|(sale, _)| *sale == totals.id).map(|(_, row)| row);
         // A recovered row has only its buyer's hash. A new order supplies the name.
         let recovered_buyers: Vec<_> = rows().filter_map(|row| row.buyer_hash).collect();
-        let mut remaining = Remaining::new(totals);
+        let mut remaining = Remaining::behind_the_line(totals);
         remaining.set_earlier_orders(rows());
-        for Placed { buyer, order } in &new.orders {
+        for (buyer, order) in one.orders() {
             let hash = totals.buyer_key.hash(buyer);
             if remaining.take(hash, order) != Fit::Fits {
                 return Ok(None);
             } else if recovered_buyers.contains(&hash) {
-                transaction.name_buyer(new.sale, buyer, hash).await?;
+                transaction.name_buyer(totals.id, buyer, hash).await?;
             }
-            units.count(new.sale, order.variant, order.status, order.quantity);
+            units.count(totals.id, order.variant, order.status, order.quantity);
         }
     }
     Ok(Some(units))
 }
 
-fn report(Work { totals, new: NewOrders { orders, .. }, .. }: &Work) {
-    metrics::counter!("seckill_orders_written_total").increment(orders.len() as u64);
-    if let Some(oldest) = orders.iter().map(|placed| placed.order.placed_at).min() {
+fn report(work @ Work { totals, .. }: &Work) {
+    metrics::counter!("seckill_orders_written_total").increment(work.orders().count() as u64);
+    if let Some(oldest) = work.orders().map(|(_, order)| order.placed_at).min() {
         let lag = (Utc::now() - oldest).as_seconds_f64();
         metrics::histogram!("seckill_writer_lag_seconds").record(lag.max(0.0));
     }
-    for Placed { order, .. } in orders {
+    for (_, order) in work.orders() {
         let _span =
             tracing::debug_span!(target: "order", "order", id = %order.id, sale = %totals.slug)
                 .entered();

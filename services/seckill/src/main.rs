@@ -34,6 +34,9 @@ enum Command {
     Webhook(operate::Operation<operate::webhook::Action>),
     /// Check the books across both stores; exits 1 when they don't balance
     Audit(operate::audit::Arguments),
+    /// Check a draw, as any buyer can
+    #[command(subcommand)]
+    Draw(operate::draw::Action),
     /// Print a buyer's token
     Token(operate::token::Arguments),
     /// Check Redis and Postgres; exits 1 on anything that can lose an order at the durability in force
@@ -77,6 +80,7 @@ async fn run(command: Command) -> Result<()> {
             operate::webhook::run(webhook.target.client()?, webhook.action).await
         }
         Command::Audit(arguments) => operate::audit::run(arguments).await,
+        Command::Draw(action) => operate::draw::run(action).await,
         Command::Token(arguments) => operate::token::run(arguments),
         Command::Doctor(stores) => doctor::run(stores).await,
         Command::Lab { name } => lab::run(name.as_deref()).await,

@@ -3,13 +3,14 @@
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram};
 
 /// These start at 0, or an alert would miss their first rise.
-const COUNTERS: [(&str, &str); 7] = [
+const COUNTERS: [(&str, &str); 8] = [
     ("seckill_orders_written_total", "Orders that this writer committed to Postgres."),
     ("seckill_orders_expired_total", "Unpaid orders whose time ran out."),
     (
         "seckill_orders_rejected_total",
         "Accepted orders that no longer fitted after a store lost data.",
     ),
+    ("seckill_draws_total", "Draws that this writer held."),
     ("seckill_rebuilds_total", "Ledgers rebuilt from Postgres."),
     ("seckill_entries_set_aside_total", "Unreadable stream entries."),
     ("seckill_sales_stopped_total", "Sales stopped because Postgres was restored."),

@@ -19,6 +19,14 @@ pub fn count(cell: &str) -> Result<i64, String> {
     count.ok_or_else(|| format!("{cell:?} is not a whole number"))
 }
 
+pub fn yes_or_no(cell: &str) -> Result<bool, String> {
+    match &*cell.to_lowercase() {
+        "yes" | "y" | "true" | "1" => Ok(true),
+        "no" | "n" | "false" | "0" => Ok(false),
+        _ => Err(format!("{cell:?} is neither yes nor no")),
+    }
+}
+
 /// Drops the marks between thousands, and makes the decimal mark a point.
 fn plain_number(cell: &str, decimals: u32) -> Result<String, String> {
     let text = cell.replace([' ', '\u{a0}', '\u{202f}', '\'', '’'], "_");

@@ -189,6 +189,7 @@ fn read_cell(field: &Field, cell: &str, currency: &str, zone: Option<Tz>) -> Res
         FieldKind::Text => cell.replace("\r\n", "\n").into(),
         FieldKind::Currency => money::decimals(currency).map(|_| currency)?.into(),
         FieldKind::Count => cells::count(cell)?.into(),
+        FieldKind::YesOrNo => cells::yes_or_no(cell)?.into(),
         // A wrong currency is reported once, in its own column.
         FieldKind::Price if money::decimals(currency).is_err() => 0.into(),
         FieldKind::Price => cells::price(cell, currency)?.into(),

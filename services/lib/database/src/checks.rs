@@ -9,6 +9,9 @@ pub struct Tally {
     /// Units in rows of that status, by variant.
     pub unpaid: Vec<i64>,
     pub paid: Vec<i64>,
+    pub waiting: Vec<i64>,
+    /// Waiting orders that have a turn but are in no line, less the reverse.
+    pub missing_from_line: i64,
     pub buyers: i64,
     pub buyers_over_limit: i64,
     pub set_aside: i64,
@@ -37,17 +40,23 @@ impl Connection {
     /// Reads every order of the sale, and locks nothing.
     pub async fn tally(&mut self, sale: SaleId) -> Result<Tally> {
         let sql = "
-            SELECT *, (SELECT count(*) FROM seckill.set_aside WHERE sale = $1) AS set_aside FROM (
+            SELECT *, (SELECT count(*) FROM seckill.set_aside WHERE sale = $1) AS set_aside,
+                (SELECT count(*) FROM seckill.orders WHERE sale = $1 AND status = 'waiting'
+                    AND (turn IS NOT NULL OR (SELECT drawn FROM seckill.sales WHERE id = $1)))
+                - (SELECT count(*) FROM seckill.line WHERE sale = $1) AS missing_from_line
+            FROM (
                 SELECT array_agg(coalesce(counted.unpaid, 0) ORDER BY position) AS unpaid,
-                       array_agg(coalesce(counted.paid, 0) ORDER BY position) AS paid
+                       array_agg(coalesce(counted.paid, 0) ORDER BY position) AS paid,
+                       array_agg(coalesce(counted.waiting, 0) ORDER BY position) AS waiting
                 FROM seckill.variants v LEFT JOIN (
                     SELECT variant, sum(quantity) FILTER (WHERE status = 'unpaid') AS unpaid,
-                           sum(quantity) FILTER (WHERE status = 'paid') AS paid
+                           sum(quantity) FILTER (WHERE status = 'paid') AS paid,
+                           sum(quantity) FILTER (WHERE status = 'waiting') AS waiting
                     FROM seckill.orders WHERE sale = $1 GROUP BY variant) counted ON variant = position
                 WHERE v.sale = $1) by_variant, (
                 SELECT count(*) AS buyers, count(*) FILTER (
                     WHERE held > (SELECT per_buyer_limit FROM seckill.sales WHERE id = $1)) AS buyers_over_limit
-                FROM (SELECT sum(quantity) FILTER (WHERE status IN ('unpaid', 'paid')) AS held
+                FROM (SELECT sum(quantity) FILTER (WHERE status IN ('unpaid', 'paid', 'waiting')) AS held
                       FROM seckill.orders WHERE sale = $1 GROUP BY buyer, buyer_hash) holdings) by_buyer";
         self.of_sale(query_as(sql).bind(sale)).await
     }

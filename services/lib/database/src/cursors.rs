@@ -1,5 +1,5 @@
 use domain::SaleId;
-use sqlx::query;
+use sqlx::{query, query_as};
 
 use crate::connection::array;
 use crate::{Connection, Result, Transaction, UnitChanges};
@@ -42,6 +42,13 @@ impl Connection {
 }
 
 impl Transaction {
+    /// Waits for the step that is under way. A busy sale's cursor is hardly ever free otherwise.
+    pub async fn lock_cursor(mut self, sale: SaleId) -> Result<(Self, Cursor)> {
+        let sql = "SELECT * FROM seckill.stream_cursors WHERE sale = $1 FOR UPDATE";
+        let cursor = self.of_sale(query_as(sql).bind(sale)).await?;
+        Ok((self, cursor))
+    }
+
     /// Saves the cursors, and counts the units of the orders that they passed. The constraint
     /// `never_oversold` checks the stock here. Each sale is locked before its variants are, so two
     /// transactions can't deadlock on them.
@@ -54,9 +61,10 @@ impl Transaction {
                 WHERE sale = ANY ($1)),
             locked AS (SELECT id FROM seckill.sales WHERE id = ANY ($6) FOR NO KEY UPDATE)
             UPDATE seckill.variants v
-            SET stock = v.stock + more.stock, unpaid = v.unpaid + more.unpaid, paid = v.paid + more.paid
-            FROM unnest($6::bigint[], $7::smallint[], $8::bigint[], $9::bigint[], $10::bigint[])
-                AS more (sale, position, stock, unpaid, paid)
+            SET stock = v.stock + more.stock, unpaid = v.unpaid + more.unpaid, paid = v.paid + more.paid,
+                waiting = v.waiting + more.waiting
+            FROM unnest($6::bigint[], $7::smallint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[])
+                AS more (sale, position, stock, unpaid, paid, waiting)
             WHERE v.sale = ANY (ARRAY[more.sale]) AND v.position = more.position
                 AND (SELECT count(*) FROM locked) > 0";
         let units: Vec<_> = units.0.values().collect();
@@ -70,7 +78,8 @@ impl Transaction {
             .bind(array(&units, |more| more.variant))
             .bind(array(&units, |more| more.stock))
             .bind(array(&units, |more| more.unpaid))
-            .bind(array(&units, |more| more.paid));
+            .bind(array(&units, |more| more.paid))
+            .bind(array(&units, |more| more.waiting));
         self.execute(update).await.map(drop)
     }
 

@@ -6,8 +6,9 @@
 //! | `pool`, `session`, `connection` | connections, their settings, deadlines and the circuit breaker |
 //! | `sales`, `variants` | creating, reading, editing and archiving sales; their stock |
 //! | `totals` | a sale's terms and counters, to compare with its ledger |
-//! | `cursors`, `new_orders` | moving a stream's orders in, exactly once |
+//! | `cursors`, `new_orders`, `copy` | moving a stream's orders in, exactly once |
 //! | `orders`, `transitions` | reading orders, and saving what became of them |
+//! | `line`, `draws` | the orders that wait, and the draw that sorts them |
 //! | `changes` | the commits that a ledger must follow |
 //! | `recovery` | taking back what a restore lost |
 //! | `feed` | hearing of changed sales |
@@ -20,9 +21,12 @@
 mod changes;
 mod checks;
 mod connection;
+mod copy;
 mod cursors;
 mod deliveries;
+mod draws;
 mod feed;
+mod line;
 mod new_orders;
 mod orders;
 mod pool;
@@ -39,6 +43,7 @@ pub use checks::{ServerSettings, Tally};
 pub use connection::{Connection, Transaction};
 pub use cursors::Cursor;
 pub use deliveries::Delivery;
+pub use draws::{DrawEntry, PublishedEntry};
 pub use feed::SaleSubscriber;
 pub use new_orders::NewOrders;
 pub use orders::{OrderRange, OrderRow};

@@ -1,13 +1,10 @@
 //! New rows of the orders table.
 
-use domain::{DateTime, Placed, SaleId, Status};
+use domain::{DateTime, InLine, Placed, RecordedOrder, SaleId, Ticket};
 use sqlx::query;
 
 use crate::connection::array;
-use crate::{OrderRow, Result, Transaction};
-
-/// Postgres counts microseconds from the year 2000.
-const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
+use crate::{OrderRow, Result, SaleTotals, Transaction, copy};
 
 /// One sale's new orders.
 pub struct NewOrders {
@@ -17,68 +14,66 @@ pub struct NewOrders {
 }
 
 impl Transaction {
-    /// Writes unpaid orders with a binary `COPY`, the cheapest way into Postgres.
+    /// Writes unpaid orders.
     pub async fn copy_orders(&mut self, sales: &[&NewOrders]) -> Result<()> {
-        let micros =
-            |time: DateTime| (time.timestamp_micros() - POSTGRES_EPOCH_MICROS).to_be_bytes();
-        let orders =
-            sales.iter().flat_map(|sale| sale.orders.iter().map(move |order| (*sale, order)));
         let count = sales.iter().map(|sale| sale.orders.len()).sum();
-        let mut data = Vec::with_capacity(count * 100);
-        data.extend_from_slice(b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0");
-        for (NewOrders { sale, pay_by, .. }, Placed { buyer, order }) in orders {
-            let fields: [&[u8]; _] = [
-                &sale.0.to_be_bytes(),
-                order.id.0.as_bytes(),
-                &micros(order.placed_at),
-                &micros(*pay_by),
-                &order.quantity.to_be_bytes(),
-                &order.variant.to_be_bytes(),
-                buyer.as_str().as_bytes(),
-            ];
-            data.extend_from_slice(&(fields.len() as i16).to_be_bytes());
-            for field in fields {
-                data.extend_from_slice(&(field.len() as i32).to_be_bytes());
-                data.extend_from_slice(field);
+        if count == 0 {
+            return Ok(());
+        }
+        let mut rows = copy::Rows::with_capacity(count);
+        for NewOrders { sale, pay_by, orders } in sales {
+            for Placed { buyer, order } in orders {
+                rows.add(&[
+                    &sale.0.to_be_bytes(),
+                    order.id.0.as_bytes(),
+                    &copy::time(order.placed_at),
+                    &copy::time(*pay_by),
+                    &order.quantity.to_be_bytes(),
+                    &order.variant.to_be_bytes(),
+                    buyer.as_str().as_bytes(),
+                ]);
             }
         }
-        data.extend_from_slice(&(-1_i16).to_be_bytes());
-
         let sql = "COPY seckill.orders (sale, id, placed_at, pay_by, quantity, variant, buyer) FROM STDIN BINARY";
-        self.extend_timeout_for(count);
-        let (guard, connection) = self.parts();
-        let copied = async {
-            let mut copy = connection.copy_in_raw(sql).await?;
-            copy.send(data).await?;
-            copy.finish().await
-        };
-        guard.run(copied).await.map(drop)
+        self.copy(sql, rows).await
     }
 
-    /// For orders of any status. Only the unpaid ones get the deadline.
-    pub async fn insert_orders(
-        &mut self,
-        sale: SaleId,
-        pay_by: DateTime,
-        rows: &[OrderRow],
-    ) -> Result<()> {
+    /// For orders of any status. The sale and its cursor must be locked. Entries get their tickets,
+    /// and other waiting orders join their lines in the order of `rows`.
+    pub async fn insert_orders(&mut self, totals: &SaleTotals, rows: &[OrderRow]) -> Result<()> {
+        let draw_at = totals.terms.draw_at.filter(|_| !totals.terms.drawn);
+        let ticket = |row: &OrderRow| {
+            row.order.is_entry(draw_at).then(|| Ticket::from(row.buyer_hash(totals.buyer_key)))
+        };
+        let turns = self.take_turns(totals, rows, draw_at).await?;
         let sql = "
-            INSERT INTO seckill.orders (sale, pay_by, id, placed_at, quantity, variant, status, buyer, buyer_hash)
+            INSERT INTO seckill.orders (sale, pay_by, id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn)
             SELECT $1, CASE WHEN status = 'unpaid' THEN $2::timestamptz END, id, placed_at, quantity, variant,
-                status::seckill.status, buyer, buyer_hash
-            FROM unnest($3::uuid[], $4::timestamptz[], $5::integer[], $6::smallint[], $7::text[], $8::text[], $9::uuid[])
-                AS new (id, placed_at, quantity, variant, status, buyer, buyer_hash)";
+                status::seckill.status, buyer, buyer_hash, ticket, turn
+            FROM unnest($3::uuid[], $4::timestamptz[], $5::integer[], $6::smallint[], $7::text[], $8::text[],
+                    $9::uuid[], $10::uuid[], $11::integer[])
+                AS new (id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn)
+            ORDER BY id";
         let insert = query(sql)
-            .bind(sale)
-            .bind(pay_by)
+            .bind(totals.id)
+            .bind(totals.pay_by())
             .bind(array(rows, |row| row.order.id))
             .bind(array(rows, |row| row.order.placed_at))
             .bind(array(rows, |row| row.order.quantity))
             .bind(array(rows, |row| row.order.variant))
-            .bind(array(rows, |row| Status::to_string(&row.order.status)))
+            .bind(array(rows, |row| <&str>::from(row.order.status)))
             .bind(array(rows, |row| row.buyer.as_str()))
-            .bind(array(rows, |row| row.buyer_hash));
-        self.execute(insert).await.map(drop)
+            .bind(array(rows, |row| row.buyer_hash))
+            .bind(array(rows, ticket))
+            .bind(&turns);
+        self.extend_timeout_for(rows.len());
+        self.execute(insert).await?;
+        let in_line = |(row, turn): (&OrderRow, Option<i32>)| {
+            let RecordedOrder { variant, quantity, id, .. } = row.order;
+            Some(InLine { variant, quantity, turn: turn?, id })
+        };
+        let joining: Vec<_> = rows.iter().zip(turns).filter_map(in_line).collect();
+        self.add_to_line(totals.id, &joining).await
     }
 
     /// Returns false for an entry that was set aside before.

@@ -27,7 +27,7 @@ pub type OrderRange = (SaleId, RangeInclusive<OrderId>);
 
 #[derive(sqlx::FromRow)]
 struct InRange {
-    place: i64,
+    range_number: i64,
     #[sqlx(flatten)]
     order: Order,
 }
@@ -36,17 +36,17 @@ impl Connection {
     /// The orders in each range. `OFFSET 0` keeps every range on the primary key.
     pub async fn orders_in(&mut self, ranges: &[OrderRange]) -> Result<Vec<Vec<Order>>> {
         let sql = "
-            SELECT place, found.*
-            FROM unnest($1::bigint[], $2::uuid[], $3::uuid[]) WITH ORDINALITY AS range (sale, first, last, place),
+            SELECT range_number, found.*
+            FROM unnest($1::bigint[], $2::uuid[], $3::uuid[]) WITH ORDINALITY AS range (sale, first, last, range_number),
             LATERAL (SELECT * FROM seckill.order_details
                      WHERE sale_id = range.sale AND id BETWEEN first AND last OFFSET 0) found";
         let (sales, (firsts, lasts)): (Vec<_>, (Vec<_>, Vec<_>)) =
             ranges.iter().map(|(sale, ids)| (*sale, (*ids.start(), *ids.end()))).unzip();
         let mut orders = vec![Vec::new(); ranges.len()];
-        for InRange { place, order } in
+        for InRange { range_number, order } in
             self.all(query_as(sql).bind(sales).bind(firsts).bind(lasts)).await?
         {
-            orders[place as usize - 1].push(order.with_total());
+            orders[range_number as usize - 1].push(order.with_total());
         }
         Ok(orders)
     }

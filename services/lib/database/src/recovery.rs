@@ -72,11 +72,13 @@ impl Transaction {
         let sql = "
             UPDATE seckill.sales SET price_minor = $2, currency = $3, per_buyer_limit = $4,
                 opens_at = $5, closes_at = $6, closed = closed OR $7, version = version + 1,
+                draw_at = $8, waiting_list = $9, max_entries = $10, max_lapses = $11,
                 stock = (SELECT sum(stock) FROM seckill.variants WHERE sale = $1)
             WHERE id = $1";
         let update = query(sql).bind(sale).bind(terms.price.minor).bind(&terms.price.currency);
         let update = update.bind(terms.per_buyer_limit).bind(terms.opens_at).bind(terms.closes_at);
-        self.execute(update.bind(terms.closed)).await.map(drop)
+        let update = update.bind(terms.closed).bind(terms.draw_at).bind(terms.waiting_list);
+        self.execute(update.bind(terms.max_entries).bind(terms.max_lapses)).await.map(drop)
     }
 
     /// Gives every unpaid order the whole time to pay again, and returns how many there are.

@@ -19,15 +19,16 @@ impl Transaction {
                 ROWS FROM (jsonb_to_recordset(draft -> 'variants') AS (id text, label text, stock bigint))
                     WITH ORDINALITY AS v (id, label, stock, n))
             INSERT INTO seckill.sales (id, stock, slug, title, description, image_url, price_minor,
-                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds)
+                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
+                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at)
             SELECT new.id, total, slug, title, description, image_url, price_minor,
-                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds
+                list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
+                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at
             FROM new, jsonb_populate_record(NULL::seckill.sales, draft)";
         let ids = array(sales, |_| SaleId::random());
         let insert = query(sql).bind(&ids).bind(array(sales, NewSale::total_stock));
         self.execute(insert.bind(Json(sales))).await?;
-        let sql =
-            "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE id = ANY ($1)";
+        let sql = "SELECT * FROM seckill.sale_details WHERE id = ANY ($1)";
         self.all(query_as(sql).bind(ids)).await
     }
 
@@ -37,7 +38,9 @@ impl Transaction {
                 image_url = e.image_url, price_minor = e.price_minor,
                 list_price_minor = e.list_price_minor, currency = e.currency,
                 per_buyer_limit = e.per_buyer_limit, opens_at = e.opens_at, closes_at = e.closes_at,
-                pay_within_seconds = e.pay_within_seconds
+                pay_within_seconds = e.pay_within_seconds, draw_at = e.draw_at, waiting_list = e.waiting_list,
+                max_entries = e.max_entries, max_lapses = e.max_lapses, listed = e.listed,
+                early_group = e.early_group, early_opens_at = e.early_opens_at
             FROM jsonb_populate_record(NULL::seckill.sales, $2) e WHERE s.id = $1";
         self.execute(query(sql).bind(sale).bind(Json(edited))).await.map(drop)
     }
@@ -57,13 +60,12 @@ impl Transaction {
 
 impl Connection {
     pub async fn sale(&mut self, slug: &str) -> Result<Option<Sale>> {
-        let sql =
-            "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE slug = $1";
+        let sql = "SELECT * FROM seckill.sale_details WHERE slug = $1";
         self.optional(query_as(sql).bind(slug)).await
     }
 
     pub async fn sale_by_id(&mut self, sale: SaleId) -> Result<Sale> {
-        let sql = "SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales WHERE id = $1";
+        let sql = "SELECT * FROM seckill.sale_details WHERE id = $1";
         self.of_sale(query_as(sql).bind(sale)).await
     }
 
@@ -74,7 +76,7 @@ impl Connection {
 
     pub async fn sales_after(&mut self, slug: &str, limit: i64) -> Result<Vec<Sale>> {
         let sql = "
-            SELECT *, seckill.variants_of(id) AS variants FROM seckill.sales
+            SELECT * FROM seckill.sale_details
             WHERE slug > $1 ORDER BY slug LIMIT $2";
         self.all(query_as(sql).bind(slug).bind(limit)).await
     }
@@ -88,19 +90,19 @@ impl Connection {
             initial_stock: i64,
         }
         let sql = "
-            SELECT *, seckill.variants_of(id) AS variants,
+            SELECT *,
                 (SELECT sum(initial_stock) FROM seckill.variants WHERE sale = s.id)::bigint AS initial_stock
-            FROM seckill.sales s WHERE slug = ANY ($1)";
+            FROM seckill.sale_details s WHERE slug = ANY ($1)";
         let sales: Vec<AsCreated> = self.all(query_as(sql).bind(slugs)).await?;
         Ok(sales.into_iter().map(|one| Sale { stock: one.initial_stock, ..one.sale }).collect())
     }
 
-    /// For the front page: the sales that have not ended, nearest to their opening first.
+    /// For the front page: the listed sales that have not ended, nearest to their opening first.
     pub async fn current_sales(&mut self, limit: i64) -> Result<Vec<Sale>> {
         let sql = "
-            SELECT *, seckill.variants_of(id) AS variants FROM (
-                SELECT * FROM seckill.sales WHERE NOT closed
-                ORDER BY abs(extract(epoch FROM opens_at - now())), slug LIMIT $1) nearest
+            SELECT * FROM seckill.sale_details WHERE id = ANY (ARRAY(
+                SELECT id FROM seckill.sales WHERE NOT closed AND listed
+                ORDER BY abs(extract(epoch FROM opens_at - now())), slug LIMIT $1))
             ORDER BY opens_at, slug";
         self.all(query_as(sql).bind(limit)).await
     }
@@ -115,20 +117,22 @@ impl Connection {
         self.execute(query(sql).bind(sale)).await.map(drop)
     }
 
+    /// A draw that is late still takes place, and its winners are still served.
     pub async fn close_ended_sales(&mut self) -> Result<u64> {
         let sql = "
             UPDATE seckill.sales SET closed = true WHERE id IN (
                 SELECT id FROM seckill.sales WHERE NOT closed AND closes_at <= now()
+                    AND (drawn OR draw_at IS NULL) AND id <> ALL (ARRAY(SELECT id FROM seckill.sales_to_serve))
                 LIMIT 1000 FOR NO KEY UPDATE SKIP LOCKED)";
         self.execute(query(sql)).await
     }
 
-    /// Closed sales with nothing left to pay, whose ledgers are still in Redis.
+    /// Closed sales with nothing left to pay and nobody waiting, whose ledgers are still in Redis.
     pub async fn settled_sales(&mut self, closed_for: Duration) -> Result<Vec<SaleId>> {
         let sql = "
             SELECT id FROM seckill.sales s
             WHERE closed AND NOT unlinked AND closed_at <= now() - make_interval(secs => $1)
-                AND (SELECT sum(unpaid) FROM seckill.variants WHERE sale = s.id) = 0
+                AND (SELECT sum(unpaid + waiting) FROM seckill.variants WHERE sale = s.id) = 0
             ORDER BY random() LIMIT 200";
         self.column(query_as(sql).bind(closed_for.as_secs_f64())).await
     }

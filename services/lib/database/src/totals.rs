@@ -15,6 +15,9 @@ pub struct SaleTotals {
     /// Units in orders of that status, by variant.
     pub unpaid: Vec<i64>,
     pub paid: Vec<i64>,
+    pub waiting: Vec<i64>,
+    /// Orders that have ever entered the draw or joined a line.
+    pub joined: i64,
     #[sqlx(flatten)]
     pub cursor: Cursor,
     pub last_change: i64,
@@ -41,6 +44,15 @@ impl SaleTotals {
     /// Units in unpaid and paid orders, by variant.
     pub fn held(&self) -> Vec<i64> {
         self.unpaid.iter().zip(&self.paid).map(|(unpaid, paid)| unpaid + paid).collect()
+    }
+
+    /// Units that no order holds, by variant.
+    pub fn free(&self) -> Vec<i64> {
+        self.terms.variants.iter().zip(self.held()).map(|(one, held)| one.stock - held).collect()
+    }
+
+    pub fn has_waiting_orders(&self) -> bool {
+        self.waiting.iter().any(|units| *units > 0)
     }
 }
 

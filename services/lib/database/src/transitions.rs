@@ -5,7 +5,8 @@ use crate::connection::array;
 use crate::{Connection, Result, Transaction};
 
 impl Transaction {
-    /// Saves the orders' statuses, deadlines and references. The sale must be locked.
+    /// Saves the orders' statuses, deadlines and references, and takes those that no longer wait out
+    /// of their lines. The sale must be locked.
     ///
     /// A young table's statistics make reading a whole sale look cheap. `ANY` leaves the planner
     /// only the primary key, probed once for each order.
@@ -19,11 +20,14 @@ impl Transaction {
         let update = query(sql)
             .bind(vec![sale; orders.len()])
             .bind(array(orders, |order| order.id))
-            .bind(array(orders, |order| Status::to_string(&order.status)))
+            .bind(array(orders, |order| <&str>::from(order.status)))
             .bind(array(orders, |order| order.pay_by))
             .bind(array(orders, |order| order.payment_reference.as_deref()))
             .bind(array(orders, |order| order.refund_reference.as_deref()));
-        self.execute(update).await.map(drop)
+        self.execute(update).await?;
+        let has_left = |order: &&Order| order.turn.is_some() && order.status != Status::Waiting;
+        let left: Vec<_> = orders.iter().filter(has_left).collect();
+        if left.is_empty() { Ok(()) } else { self.remove_from_line(sale, &left).await }
     }
 
     /// Up to a thousand. `sale_id + 0` keeps the search on the index of deadlines.

@@ -1,4 +1,4 @@
-use domain::{NewVariant, SaleId, Status, VariantPosition};
+use domain::{NewVariant, Order, SaleId, Status, VariantPosition};
 use foldhash::HashMap;
 use sqlx::{query, query_as};
 
@@ -15,6 +15,7 @@ pub(crate) struct Units {
     pub stock: i64,
     pub unpaid: i64,
     pub paid: i64,
+    pub waiting: i64,
 }
 
 impl UnitChanges {
@@ -24,8 +25,15 @@ impl UnitChanges {
         match status {
             Status::Unpaid => counters.unpaid += i64::from(units),
             Status::Paid => counters.paid += i64::from(units),
+            Status::Waiting => counters.waiting += i64::from(units),
             _ => {}
         }
+    }
+
+    /// Counts an order that had the status `before`.
+    pub fn count_transition(&mut self, sale: SaleId, order: &Order, before: Status) {
+        self.count(sale, order.variant_position, before, -order.quantity);
+        self.count(sale, order.variant_position, order.status, order.quantity);
     }
 
     pub fn add_stock(&mut self, sale: SaleId, variant: VariantPosition, units: i64) {
@@ -54,9 +62,10 @@ impl Transaction {
         let sql = "
             WITH counted AS MATERIALIZED (
                 SELECT variant, status, sum(quantity) AS units FROM seckill.orders WHERE sale = $1 GROUP BY 1, 2)
-            UPDATE seckill.variants SET (unpaid, paid) = (
+            UPDATE seckill.variants SET (unpaid, paid, waiting) = (
                 SELECT coalesce(sum(units) FILTER (WHERE status = 'unpaid'), 0),
-                       coalesce(sum(units) FILTER (WHERE status = 'paid'), 0)
+                       coalesce(sum(units) FILTER (WHERE status = 'paid'), 0),
+                       coalesce(sum(units) FILTER (WHERE status = 'waiting'), 0)
                 FROM counted WHERE variant = position)
             WHERE sale = $1";
         self.execute(query(sql).bind(sale)).await.map(drop)

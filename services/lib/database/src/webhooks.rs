@@ -12,6 +12,8 @@ use crate::{Connection, Result};
 pub struct Webhook {
     pub id: Uuid,
     pub url: String,
+    /// The types of event that it gets.
+    pub events: Vec<String>,
     /// The key that verifies signatures.
     pub secret: String,
     #[serde(skip)]
@@ -24,11 +26,16 @@ pub struct Webhook {
 
 impl Connection {
     /// A URL that is already known keeps its secret.
-    pub async fn add_webhook(&mut self, url: &str, secret: &str) -> Result<Webhook> {
+    pub async fn add_webhook(
+        &mut self,
+        url: &str,
+        secret: &str,
+        events: &[String],
+    ) -> Result<Webhook> {
         let sql = "
-            INSERT INTO seckill.webhooks (url, secret) VALUES ($1, $2)
-            ON CONFLICT (url) DO UPDATE SET url = $1 RETURNING *";
-        Ok(self.all(query_as(sql).bind(url).bind(secret)).await?.remove(0))
+            INSERT INTO seckill.webhooks (url, secret, events) VALUES ($1, $2, $3)
+            ON CONFLICT (url) DO UPDATE SET events = $3 RETURNING *";
+        Ok(self.all(query_as(sql).bind(url).bind(secret).bind(events)).await?.remove(0))
     }
 
     pub async fn webhooks(&mut self) -> Result<Vec<Webhook>> {

@@ -11,6 +11,7 @@ pub struct CatalogEntry {
     pub archived: bool,
     pub version: i64,
     pub buyer_key: BuyerKey,
+    pub early_group: Option<String>,
     /// By ID. Empty for a sale without variants.
     #[sqlx(json)]
     pub variants: HashMap<String, VariantPosition>,

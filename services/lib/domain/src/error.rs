@@ -20,11 +20,19 @@ pub enum Code {
     Ended,
     SoldOut,
     LimitReached,
+    ListFull,
     WrongStatus,
     SlugTaken,
     RateLimited,
     Overloaded,
     Unavailable,
+}
+
+/// The numbers behind a refusal.
+#[derive(Clone, Copy, Debug)]
+pub enum Figures {
+    Limit { limit: i64, held: i64 },
+    Available(i64),
 }
 
 #[derive(Clone, Debug)]
@@ -34,13 +42,14 @@ pub struct Error {
     pub detail: Cow<'static, str>,
     /// The input that was wrong, if one was.
     pub field: Option<String>,
+    pub figures: Option<Figures>,
     /// For the log only: it may name hosts and tables.
     pub cause: Option<String>,
 }
 
 impl Error {
     pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, detail: detail.into(), field: None, cause: None }
+        Self { code, detail: detail.into(), field: None, figures: None, cause: None }
     }
 
     pub fn invalid(field: &str, reason: impl fmt::Display) -> Self {

@@ -10,12 +10,15 @@
 //! | `purchase` | one attempt to buy, and its outcome |
 //! | `order_id`, `order` | an order and its statuses |
 //! | `transition` | paying, cancelling, extending, expiring and refunding |
+//! | `line`, `draw` | who is served next, and the shuffle that anyone can recompute |
 //! | `money` | prices in minor units |
 //! | `input`, `error` | checks of input, and every way a request can fail |
 
 mod catalog_entry;
+pub mod draw;
 mod error;
 pub mod input;
+mod line;
 pub mod money;
 mod names;
 mod new_sale;
@@ -29,12 +32,16 @@ mod transition;
 mod variant;
 
 pub use catalog_entry::CatalogEntry;
-pub use error::{Code, Error, Result, shortened};
+pub use draw::{Draw, Ticket};
+pub use error::{Code, Error, Figures, Result, shortened};
+pub use line::{InLine, LineProgress, Turn};
 pub use names::{Buyer, BuyerHash, BuyerKey, IdempotencyKey, Slug};
 pub use new_sale::NewSale;
 pub use order::{Order, Placed, RecordedOrder, Status};
 pub use order_id::OrderId;
-pub use purchase::{MAX_ORDERS_PER_BUYER, MAX_QUANTITY, Outcome, Purchase, Receipt};
+pub use purchase::{
+    MAX_ORDERS_PER_BUYER, MAX_QUANTITY, Outcome, Purchase, PurchaseOptions, Receipt,
+};
 pub use sale::{Sale, SaleId};
 pub use sale_fields::{FIELDS, Field, FieldKind, SaleFields};
 pub use terms::{Price, SaleState, Terms, VariantStock};

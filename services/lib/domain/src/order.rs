@@ -1,10 +1,20 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Buyer, BuyerHash, DateTime, OrderId, Price, Slug, VariantPosition, money};
+use crate::{Buyer, BuyerHash, DateTime, OrderId, Price, Slug, Ticket, VariantPosition, money};
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    sqlx::Type,
+    strum::Display,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -19,20 +29,31 @@ pub enum Status {
     Refunded,
     /// Accepted by a Redis that had lost data; the unit was already someone else's.
     Rejected,
+    /// Entered in a draw, or in line for units that come back.
+    Waiting,
+    /// The sale closed before its turn came.
+    Lost,
 }
 
 impl Status {
-    /// Whether the order counts against the stock and its buyer's limit.
+    /// Whether the order counts against the stock.
     pub fn holds_units(self) -> bool {
         matches!(self, Self::Queued | Self::Unpaid | Self::Paid)
     }
 
+    /// Whether the order counts against its buyer's limit, and comes before any new purchase.
+    pub fn claims_units(self) -> bool {
+        self.holds_units() || self == Self::Waiting
+    }
+
     /// Whether transitions lead from this status to the other.
     pub fn comes_before(self, later: Self) -> bool {
+        use Status::*;
         matches!(
             (self, later),
-            (Self::Unpaid, Self::Paid | Self::Cancelled | Self::Expired | Self::Refunded)
-                | (Self::Paid, Self::Refunded)
+            (Waiting, Unpaid | Lost)
+                | (Waiting | Unpaid, Paid | Cancelled | Expired | Refunded)
+                | (Paid, Refunded)
         )
     }
 }
@@ -50,6 +71,19 @@ pub struct RecordedOrder {
 impl RecordedOrder {
     pub fn units_held(&self) -> i64 {
         if self.status.holds_units() { self.quantity.into() } else { 0 }
+    }
+
+    pub fn units_claimed(&self) -> i64 {
+        if self.status.claims_units() { self.quantity.into() } else { 0 }
+    }
+
+    pub fn units_waiting(&self) -> i64 {
+        self.units_claimed() - self.units_held()
+    }
+
+    /// Whether it was placed as an entry in a draw at that time.
+    pub fn is_entry(&self, draw_at: Option<DateTime>) -> bool {
+        draw_at.is_some_and(|draw_at| self.placed_at < draw_at)
     }
 }
 
@@ -83,19 +117,32 @@ pub struct Order {
     pub currency: String,
     pub status: Status,
     pub placed_at: DateTime,
-    /// Set once Postgres has the order.
+    /// Set once Postgres has the order, and it has its units.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pay_by: Option<DateTime>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payment_reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_reference: Option<String>,
+    /// Its name in the draw's public file of entries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<Ticket>,
+    /// Where the draw put it among all entries, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<i32>,
+    /// Its number in its variant's line, to compare with `lines` in the sale's status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<i32>,
+    /// While it waits, at most so many orders for its variant come first. An entry has none before the draw.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<i64>,
 }
 
 impl Order {
-    pub fn queued(sale: Slug, placed: Placed, variant: Option<String>, price: &Price) -> Self {
+    /// The order as its ledger knows it, where one that is unpaid may not be in Postgres yet.
+    pub fn from_ledger(sale: Slug, placed: Placed, variant: Option<String>, price: &Price) -> Self {
         let Placed { buyer, order } = placed;
-        let queued = Self {
+        let unwritten = Self {
             id: order.id,
             sale,
             buyer,
@@ -106,13 +153,17 @@ impl Order {
             total_minor: price.minor * i64::from(order.quantity),
             total: String::new(),
             currency: price.currency.clone(),
-            status: Status::Queued,
+            status: if order.status == Status::Unpaid { Status::Queued } else { order.status },
             placed_at: order.placed_at,
             pay_by: None,
             payment_reference: None,
             refund_reference: None,
+            ticket: None,
+            place: None,
+            turn: None,
+            ahead: None,
         };
-        queued.with_total()
+        unwritten.with_total()
     }
 
     /// Postgres does not know how many decimals a currency has.

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Buyer, BuyerHash, CatalogEntry, Code, DateTime, Error, IdempotencyKey, OrderId, Placed, Price,
-    RecordedOrder, Result, Status, VariantPosition,
+    Buyer, BuyerHash, CatalogEntry, Code, DateTime, Error, Figures, IdempotencyKey, OrderId,
+    Placed, Price, RecordedOrder, Result, Status, VariantPosition,
 };
 
 pub const MAX_QUANTITY: i32 = 1_000_000;
@@ -17,6 +17,16 @@ pub struct Purchase {
     pub buyer_hash: BuyerHash,
     pub quantity: i32,
     pub variant: VariantPosition,
+    pub options: PurchaseOptions,
+}
+
+/// What most purchases do without.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PurchaseOptions {
+    /// The buyer would rather join the line than hear "sold out".
+    pub wait: bool,
+    /// The buyer is in the group that may buy early.
+    pub early: bool,
 }
 
 impl Purchase {
@@ -34,12 +44,12 @@ impl Purchase {
             buyer,
             quantity: quantity as i32,
             variant: sale.variant_position(variant)?,
+            options: PurchaseOptions::default(),
         })
     }
 
-    pub fn placed(self, placed_at: DateTime) -> Placed {
+    pub fn placed(self, &Receipt { placed_at, status, .. }: &Receipt) -> Placed {
         let Self { id, buyer, quantity, variant, .. } = self;
-        let status = Status::Unpaid;
         Placed { buyer, order: RecordedOrder { id, quantity, variant, placed_at, status } }
     }
 }
@@ -48,6 +58,12 @@ impl Purchase {
 pub struct Receipt {
     pub placed_at: DateTime,
     pub price: Arc<Price>,
+    /// As the ledger last heard it.
+    pub status: Status,
+    /// Whether the order is an entry in a draw.
+    pub is_entry: bool,
+    /// For an order in line, the units that others wait for. No more orders than that are ahead.
+    pub ahead: Option<i64>,
 }
 
 /// How the ledger judged a purchase. A refusal is an answer, not a failure.
@@ -60,8 +76,24 @@ pub enum Outcome {
     Ended,
     Paused,
     NotOpen,
-    LimitReached,
-    SoldOut,
+    LimitReached {
+        limit: i64,
+        held: i64,
+    },
+    /// Only a buyer who claims nothing in the sale may join a line.
+    AlreadyClaims {
+        limit: i64,
+        held: i64,
+    },
+    /// The buyer has let too many orders go, or has placed too many.
+    TooManyOrders {
+        limit: i64,
+        held: i64,
+    },
+    SoldOut {
+        available: i64,
+    },
+    ListFull,
     /// The purchase would have won, but the writer's backlog or Redis's memory is full.
     Backlogged,
     /// The outcome depends on a withdrawal or an edit that Postgres has yet to commit.
@@ -71,6 +103,13 @@ pub enum Outcome {
 impl Outcome {
     /// The receipt, or the refusal as the buyer hears it.
     pub fn into_receipt(self) -> Result<Receipt> {
+        let figures = match self {
+            Self::LimitReached { limit, held }
+            | Self::AlreadyClaims { limit, held }
+            | Self::TooManyOrders { limit, held } => Some(Figures::Limit { limit, held }),
+            Self::SoldOut { available } => Some(Figures::Available(available)),
+            _ => None,
+        };
         let (code, detail) = match self {
             Self::Accepted(receipt) | Self::Replayed(receipt) => return Ok(receipt),
             Self::KeyReused => (
@@ -80,11 +119,22 @@ impl Outcome {
             Self::Ended => (Code::Ended, "The sale has ended."),
             Self::Paused => (Code::Paused, "The sale is paused."),
             Self::NotOpen => (Code::NotOpen, "The sale has not opened yet."),
-            Self::LimitReached => (Code::LimitReached, "This would exceed the limit per buyer."),
-            Self::SoldOut => (Code::SoldOut, "Too few units are left."),
+            Self::LimitReached { .. } => {
+                (Code::LimitReached, "This would exceed the limit per buyer.")
+            }
+            Self::AlreadyClaims { .. } => (
+                Code::LimitReached,
+                "A buyer who has an order in this sale can't enter its draw or join its line.",
+            ),
+            Self::TooManyOrders { .. } => (
+                Code::LimitReached,
+                "This buyer has placed, cancelled or left unpaid too many orders in this sale.",
+            ),
+            Self::SoldOut { .. } => (Code::SoldOut, "Too few units are left."),
+            Self::ListFull => (Code::ListFull, "The sale takes no more entries."),
             Self::Changing => (Code::Unavailable, "The sale is being changed. Try again."),
             Self::Backlogged => (Code::Overloaded, "Too many orders are waiting to be written."),
         };
-        Err(Error::new(code, detail))
+        Err(Error { figures, ..Error::new(code, detail) })
     }
 }

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{DateTime, Price, SaleFields, SaleState, Slug, Terms, Variant, VariantStock};
+use crate::{DateTime, Draw, Price, SaleFields, SaleState, Slug, Terms, Variant, VariantStock};
 
 /// Random, so that a ledger left by another database never passes for a sale of this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
@@ -36,6 +36,9 @@ pub struct Sale {
     /// Empty for a sale without variants.
     #[sqlx(json)]
     pub variants: Vec<Variant>,
+    /// Null unless the sale has a `draw_at`.
+    #[sqlx(json(nullable))]
+    pub draw: Option<Draw>,
     pub paused: bool,
     pub closed: bool,
     pub archived: bool,
@@ -53,6 +56,13 @@ impl Sale {
             per_buyer_limit,
             opens_at,
             closes_at,
+            early_opens_at: self.fields.early_opens_at,
+            draw_at: self.fields.draw_at,
+            drawn: false,
+            waiting_list: self.fields.waiting_list,
+            max_entries: self.fields.max_entries,
+            max_lapses: self.fields.max_lapses,
+            lines: Default::default(),
             paused: self.paused,
             closed: self.closed,
             all_paid: self.stock == 0,

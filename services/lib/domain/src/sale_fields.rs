@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::input::{self, check_name, check_range, check_text, check_time, check_web_url};
-use crate::{DateTime, Error, JsonObject, MAX_STOCK, Result, money};
+use crate::{DateTime, Error, JsonObject, MAX_ORDERS_PER_BUYER, MAX_STOCK, Result, money};
 
 /// Times the largest quantity, this still fits 64 bits.
 const MAX_PRICE_MINOR: i64 = 1_000_000_000_000;
 const MAX_PAY_WITHIN_SECONDS: i64 = 366 * 24 * 3600;
+/// A draw sorts its entries in memory.
+const MAX_ENTRIES: i64 = 10_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
 pub struct SaleFields {
@@ -48,6 +50,41 @@ pub struct SaleFields {
     #[serde(default = "default_time_to_pay")]
     #[schema(minimum = 1, maximum = 31622400, default = 900)]
     pub pay_within_seconds: i64,
+    /// Makes the sale a draw: until this time, every purchase is an entry.
+    pub draw_at: Option<DateTime>,
+    /// Whether buyers may wait in line once it is sold out. By default false, and always true in a draw.
+    #[serde(default)]
+    #[schema(default = false)]
+    pub waiting_list: bool,
+    /// Orders that may enter the draw or join the line. By default 1,000,000.
+    #[serde(default = "default_max_entries")]
+    #[schema(minimum = 1, maximum = 10000000, default = 1000000)]
+    pub max_entries: i64,
+    /// Cancelled or expired orders that a buyer may have, and still buy. By default 5.
+    #[serde(default = "default_max_lapses")]
+    #[schema(minimum = 0, maximum = 1000, default = 5)]
+    pub max_lapses: i64,
+    /// Whether the front page and search engines show it. By default true.
+    #[serde(default = "default_listed")]
+    #[schema(default = true)]
+    pub listed: bool,
+    /// Buyers whose token has this name in its `groups` may buy from `early_opens_at`.
+    #[schema(min_length = 1, max_length = 200)]
+    pub early_group: Option<String>,
+    /// When selling begins for `early_group`.
+    pub early_opens_at: Option<DateTime>,
+}
+
+fn default_max_entries() -> i64 {
+    1_000_000
+}
+
+fn default_max_lapses() -> i64 {
+    5
+}
+
+fn default_listed() -> bool {
+    true
 }
 
 fn default_limit() -> i64 {
@@ -76,25 +113,50 @@ impl SaleFields {
         money::decimals(&self.currency).map_err(|why| Error::invalid("currency", why))?;
         check_range("per_buyer_limit", self.per_buyer_limit, 1..=MAX_STOCK)?;
         check_range("pay_within_seconds", self.pay_within_seconds, 1..=MAX_PAY_WITHIN_SECONDS)?;
-        check_time("opens_at", Some(self.opens_at))?;
-        check_time("closes_at", self.closes_at)?;
-        if self.closes_at.is_some_and(|closes_at| closes_at <= self.opens_at) {
-            return Err(Error::invalid("closes_at", "must be after opens_at"));
-        }
-        Ok(())
+        check_range("max_entries", self.max_entries, 1..=MAX_ENTRIES)?;
+        check_range("max_lapses", self.max_lapses, 0..=MAX_ORDERS_PER_BUYER as i64)?;
+        self.early_group.as_deref().map_or(Ok(()), |name| check_name("early_group", name, 200))?;
+        self.check_times()
+    }
+
+    fn check_times(&self) -> Result<()> {
+        let Self { early_opens_at, opens_at, draw_at, closes_at, .. } = *self;
+        check_time("early_opens_at", early_opens_at)?;
+        check_time("opens_at", Some(opens_at))?;
+        check_time("draw_at", draw_at)?;
+        check_time("closes_at", closes_at)?;
+        let (field, rule) = if closes_at.is_some_and(|closes_at| closes_at <= opens_at) {
+            ("closes_at", "must be after opens_at")
+        } else if draw_at.is_some_and(|draw_at| draw_at <= opens_at) {
+            ("draw_at", "must be after opens_at")
+        } else if draw_at.zip(closes_at).is_some_and(|(draw_at, closes_at)| closes_at <= draw_at) {
+            ("draw_at", "must be before closes_at, when everyone who still waits has lost")
+        } else if early_opens_at.is_some_and(|early| opens_at <= early) {
+            ("early_opens_at", "must be before opens_at")
+        } else {
+            match (&self.early_group, early_opens_at) {
+                (Some(_), None) => ("early_opens_at", "is required with early_group"),
+                (None, Some(_)) => ("early_group", "is required with early_opens_at"),
+                _ => return Ok(()),
+            }
+        };
+        Err(Error::invalid(field, rule))
     }
 
     /// Whether the two differ in a field that can't change once the sale has opened.
     pub fn differs_in_fixed_fields(&self, other: &Self) -> bool {
-        (self.price_minor, &self.currency, self.per_buyer_limit, self.opens_at)
-            != (other.price_minor, &other.currency, other.per_buyer_limit, other.opens_at)
+        let times = |sale: &Self| (sale.early_opens_at, sale.opens_at, sale.draw_at);
+        (self.price_minor, &self.currency, self.per_buyer_limit, times(self))
+            != (other.price_minor, &other.currency, other.per_buyer_limit, times(other))
     }
 
     pub fn from_json(json: JsonObject) -> Result<Self> {
-        match json.keys().find(|name| FIELDS.iter().all(|field| field.name != **name)) {
-            Some(name) => Err(Error::invalid(name, "is not a field that can be set here")),
-            None => input::read(Value::Object(json)),
+        if let Some(name) = json.keys().find(|name| FIELDS.iter().all(|field| field.name != **name))
+        {
+            return Err(Error::invalid(name, "is not a field that can be set here"));
         }
+        let fields: Self = input::read(Value::Object(json))?;
+        Ok(Self { waiting_list: fields.waiting_list || fields.draw_at.is_some(), ..fields })
     }
 
     pub fn to_json(&self) -> JsonObject {
@@ -124,6 +186,7 @@ pub enum FieldKind {
     Text,
     Currency,
     Count,
+    YesOrNo,
     /// Minor units in JSON, and an amount such as 19.99 as text.
     Price,
     Time,
@@ -151,6 +214,7 @@ pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
             _ if name.ends_with("_minor") => FieldKind::Price,
             _ if property["format"] == "date-time" => FieldKind::Time,
             _ if lists(&property["type"], "integer") => FieldKind::Count,
+            _ if lists(&property["type"], "boolean") => FieldKind::YesOrNo,
             _ => FieldKind::Text,
         },
     };

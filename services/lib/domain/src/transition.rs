@@ -1,8 +1,9 @@
 //! What can happen to an order once Postgres has it.
 //!
 //! ```text
-//! unpaid -> paid -> refunded
-//!        -> cancelled | expired
+//! waiting -> unpaid -> paid -> refunded
+//!                   -> cancelled | expired
+//!         -> cancelled | lost
 //! ```
 
 use chrono::TimeDelta;
@@ -14,6 +15,10 @@ pub enum Transition {
     Pay {
         reference: String,
     },
+    /// Its turn has come, and its time to pay starts.
+    Serve,
+    /// The sale has closed before its turn came.
+    Lose,
     Cancel,
     Expire,
     Refund {
@@ -48,7 +53,11 @@ impl Transition {
             {
                 (order.status, order.refund_reference) = (Refunded, Some(reference.clone()));
             }
-            (Self::Cancel, Unpaid | Cancelled) => order.status = Cancelled,
+            (Self::Serve, Waiting) => {
+                (order.status, order.pay_by) = (Unpaid, Some(now + time_to_pay))
+            }
+            (Self::Lose, Waiting) => order.status = Lost,
+            (Self::Cancel, Waiting | Unpaid | Cancelled) => order.status = Cancelled,
             (Self::Expire, Unpaid) if !in_time => order.status = Expired,
             (Self::Extend { pay_by }, Unpaid) => {
                 order.pay_by = order.pay_by.max(Some(pay_by.unwrap_or(now + time_to_pay)));
@@ -61,6 +70,7 @@ impl Transition {
                 return Err(Error::new(Code::WrongStatus, format!("The order is {status}.")));
             }
         }
+        order.ahead = None;
         Ok(())
     }
 }

@@ -9,20 +9,32 @@ local state, buyers = KEYS[1], KEYS[2]
 local epoch, after, variant_count, orders = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
 
 -- Each of the orders is an ID and a status. src/record.rs describes a buyer's record.
-local ID, CHANGE, HELD, ORDER = 16, 17, 4, 35
+local ID, CHANGE, CLAIMED, ORDER = 16, 17, 4, 35
 local BUYERS, TERMS = 4, 4 + #orders / CHANGE
-local HOLDS_UNITS = { u = 1, p = 1 }
+-- The counter that an order of each status is in.
+local COUNTER = { u = 'held:', p = 'held:', w = 'waiting:' }
 
 local format, phase, current, applied, prepared, known_variants =
   unpack(redis.call('HMGET', state, 'format', 'phase', 'epoch', 'applied', 'prepared', 'variants'))
 if format ~= '2' or phase ~= 'ready' or current ~= epoch or applied ~= after then return 0 end
 
-local changed, held_change = {}, {}
-for position = tonumber(known_variants) or variant_count, variant_count - 1 do held_change[position] = 0 end
+local changed, added = {}, {}
+for position = tonumber(known_variants) or variant_count, variant_count - 1 do
+  added['held:' .. position], added['waiting:' .. position] = 0, 0
+end
+
+-- Returns the units that it counted.
+local function count(status, position, units)
+  if not COUNTER[status] then return 0 end
+  local counter = COUNTER[status] .. position
+  added[counter] = (added[counter] or 0) + units
+  return units
+end
+
 for i = 1, TERMS - BUYERS do
   local buyer, id, status = ARGV[BUYERS + i], struct.unpack('c16c1', orders, (i - 1) * CHANGE + 1)
   local record = changed[buyer] or redis.call('HGET', buyers, buyer)
-  local at = record and string.find(record, id, HELD + 1, true)
+  local at = record and string.find(record, id, CLAIMED + 1, true)
   if not at or #record < at + ORDER - 1 then
     redis.call('HSET', state, 'phase', 'frozen') -- A writer rebuilds it.
     return 0
@@ -30,16 +42,13 @@ for i = 1, TERMS - BUYERS do
   local quantity, position = struct.unpack('>I4I2', record, at + ID)
   local status_at = at + ORDER - 1
   local old_status = string.sub(record, status_at, status_at)
-  local units = quantity * ((HOLDS_UNITS[status] or 0) - (HOLDS_UNITS[old_status] or 0))
-  held_change[position] = (held_change[position] or 0) + units
+  local units = count(status, position, quantity) + count(old_status, position, -quantity)
   changed[buyer] = struct.pack('>I4c0c0c0', math.max(0, struct.unpack('>I4', record) + units),
-    string.sub(record, HELD + 1, status_at - 1), status, string.sub(record, status_at + 1))
+    string.sub(record, CLAIMED + 1, status_at - 1), status, string.sub(record, status_at + 1))
 end
 
 for buyer, record in pairs(changed) do redis.call('HSET', buyers, buyer, record) end
-for position, units in pairs(held_change) do
-  redis.call('HINCRBY', state, 'held:' .. position, string.format('%d', units))
-end
+for counter, units in pairs(added) do redis.call('HINCRBY', state, counter, string.format('%d', units)) end
 if prepared == '1' then
   for position = 0, variant_count - 1 do redis.call('HSET', state, 'withheld:' .. position, '0') end
 end

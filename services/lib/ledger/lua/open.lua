@@ -2,7 +2,7 @@
 -- Lets a loaded ledger sell.
 --
 -- KEYS: state, buyers, stream
--- ARGV: epoch, buyers loaded, then as fields and values the terms, the last change and the units held
+-- ARGV: epoch, buyers loaded, then as fields and values the terms, the last change and the counters
 -- Reply: 1, or 0 when another rebuild has taken over or a chunk was lost.
 local state, buyers = KEYS[1], KEYS[2]
 local epoch, loaded = ARGV[1], ARGV[2]

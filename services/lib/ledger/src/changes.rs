@@ -34,6 +34,8 @@ pub enum Prepared {
     /// The ledger lacks an earlier change, or is not loaded.
     Behind,
     TooFew,
+    /// There is a line, so the queued orders must be written first.
+    Queued,
     Opened,
 }
 
@@ -62,15 +64,16 @@ impl Ledger {
         last_change: i64,
         variant: VariantPosition,
         units: i64,
+        held_in_postgres: i64,
     ) -> Result<Prepared> {
-        let call = PREPARE.call(&self.keys).arg((last_change, variant, units));
+        let call = PREPARE.call(&self.keys).arg((last_change, variant, units, held_in_postgres));
         let call = call.arg((keys::WAKE_CHANNEL, self.sale.0)).durable();
         Ok(self.redis.run::<String>(&call).await?.parse().unwrap_or(Prepared::Behind))
     }
 
     /// Keeps the sale from opening until the next change arrives.
     pub async fn postpone(&self, last_change: i64) -> Result<Prepared> {
-        self.withhold(last_change, 0, 0).await
+        self.withhold(last_change, 0, 0, 0).await
     }
 
     /// Lets a ledger sell on a server that is not trusted, once it is known to agree with Postgres.

@@ -29,7 +29,7 @@ use redis_client::Redis;
 pub use changes::{Change, ChangedOrder, Prepared};
 pub use channels::{Committed, CommittedChannel, WakeChannel};
 pub use loading::{BuyerRecord, Head, Loaded, RememberedBuyer};
-pub use read::Backlog;
+pub use read::{Backlog, BuyersOrders};
 pub use record::LedgerOrder;
 pub use reserve::{MAX_BATCH, Reservation};
 pub use state::{Phase, State};

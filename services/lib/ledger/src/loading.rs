@@ -42,11 +42,15 @@ pub struct Loaded {
     pub buyers: usize,
     /// By variant.
     pub held: Vec<i64>,
+    pub waiting: Vec<i64>,
+    /// Orders that have ever entered the draw or joined a line.
+    pub joined: i64,
 }
 
 impl Loaded {
     pub fn nothing(terms: &Terms) -> Self {
-        Self { buyers: 0, held: vec![0; terms.variants.len()] }
+        let none = vec![0; terms.variants.len()];
+        Self { buyers: 0, held: none.clone(), waiting: none, joined: 0 }
     }
 
     pub fn add(&mut self, records: &[BuyerRecord]) {
@@ -54,6 +58,7 @@ impl Loaded {
         for order in records.iter().flat_map(|record| &record.orders) {
             if let Some(held) = self.held.get_mut(order.variant as usize) {
                 *held += order.units_held();
+                self.waiting[order.variant as usize] += order.units_waiting();
             }
         }
     }
@@ -105,9 +110,15 @@ impl Ledger {
         last: Change,
     ) -> Result<bool> {
         let call = with_terms(OPEN.call(&self.keys).arg((epoch, loaded.buyers)), terms, last);
-        let held = loaded.held.iter().enumerate();
-        let call = held
-            .fold(call, |call, (position, units)| call.arg((format!("held:{position}"), units)));
+        let mut call = call.arg(("joined", loaded.joined));
+        for (position, (held, waiting)) in loaded.held.iter().zip(&loaded.waiting).enumerate() {
+            call = call.arg((
+                format!("held:{position}"),
+                held,
+                format!("waiting:{position}"),
+                waiting,
+            ));
+        }
         Ok(self.redis.run(&call.durable()).await?)
     }
 

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use domain::{BuyerHash, Price};
+use domain::{BuyerHash, Terms};
 use redis::{FromRedisValue, ParsingError, Value};
 use redis_client::{Call, Script};
 
@@ -55,6 +55,11 @@ impl std::ops::AddAssign for Backlog {
     }
 }
 
+pub struct BuyersOrders {
+    pub terms: Terms,
+    pub by_buyer: Vec<Vec<LedgerOrder>>,
+}
+
 impl Ledger {
     pub async fn state(&self) -> Result<State> {
         Ok(State::parse(&self.redis.run(&self.read_call("-", 0)).await?))
@@ -65,14 +70,14 @@ impl Ledger {
         Ok(Backlog { orders, age: Duration::from_millis(age.try_into().unwrap_or(0)) })
     }
 
-    /// The sale's price, and every order that each buyer has placed, whatever became of it.
-    pub async fn orders_of(&self, buyers: &[BuyerHash]) -> Result<(Price, Vec<Vec<LedgerOrder>>)> {
+    /// The sale's terms, and every order that each buyer has placed, whatever became of it.
+    pub async fn orders_of(&self, buyers: &[BuyerHash]) -> Result<BuyersOrders> {
         let call = self.read_call("-", 0);
         let call = buyers.iter().fold(call, |call, buyer| call.arg(buyer.0.as_bytes()));
         let reply: Reply = self.redis.run(&call).await?;
         let State { terms, written, .. } = State::parse(&reply).loaded()?;
         let orders = |packed: Option<Vec<u8>>| record::read(&packed.unwrap_or_default(), written);
-        Ok((terms.price, reply.records.into_iter().map(orders).collect()))
+        Ok(BuyersOrders { terms, by_buyer: reply.records.into_iter().map(orders).collect() })
     }
 
     pub(crate) fn read_call(&self, start: &str, orders: usize) -> Call<'_> {

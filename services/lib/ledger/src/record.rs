@@ -1,27 +1,38 @@
 //! The packed bytes that Rust and Lua share. Numbers are big-endian.
 //!
 //! - item: order ID (16 bytes), quantity (u32), variant's position (u16)
-//! - buyer's record: units held (u32), then for each order its item, its time in milliseconds
+//! - a purchase's options: wait (u8), early (u8)
+//! - buyer's record: units claimed (u32), then for each order its item, its time in milliseconds
 //!   (f64), its number in the stream (u32; 0 when it was loaded from Postgres) and a letter for its
 //!   status. The status lets a restored Postgres learn who owns each unit.
 
-use domain::{DateTime, OrderId, RecordedOrder, Status, VariantPosition};
+use domain::{DateTime, OrderId, PurchaseOptions, RecordedOrder, Status, VariantPosition};
 use uuid::Uuid;
 
 pub const ITEM: usize = 22;
-const HELD: usize = 4;
+const CLAIMED: usize = 4;
 const ORDER: usize = 35;
-const LETTERS: [(u8, Status); 6] = [
+const LETTERS: [(u8, Status); 8] = [
     (b'u', Status::Unpaid),
     (b'p', Status::Paid),
     (b'c', Status::Cancelled),
     (b'e', Status::Expired),
     (b'f', Status::Refunded),
     (b'x', Status::Rejected),
+    (b'w', Status::Waiting),
+    (b'l', Status::Lost),
 ];
 
 pub fn letter(status: Status) -> u8 {
     LETTERS.iter().find(|(_, named)| *named == status).map_or(b'u', |(letter, _)| *letter)
+}
+
+pub fn status(letter: u8) -> Option<Status> {
+    LETTERS.iter().find(|(named, _)| *named == letter).map(|(_, status)| *status)
+}
+
+pub fn write_options(to: &mut Vec<u8>, options: &PurchaseOptions) {
+    to.extend_from_slice(&[options.wait.into(), options.early.into()]);
 }
 
 pub fn write_item(to: &mut Vec<u8>, id: OrderId, quantity: i32, variant: VariantPosition) {
@@ -54,9 +65,9 @@ pub struct LedgerOrder {
 }
 
 pub fn write(orders: &[RecordedOrder]) -> Vec<u8> {
-    let mut record = Vec::with_capacity(HELD + ORDER * orders.len());
-    let held: i64 = orders.iter().map(RecordedOrder::units_held).sum();
-    record.extend_from_slice(&(held as u32).to_be_bytes());
+    let mut record = Vec::with_capacity(CLAIMED + ORDER * orders.len());
+    let claimed: i64 = orders.iter().map(RecordedOrder::units_claimed).sum();
+    record.extend_from_slice(&(claimed as u32).to_be_bytes());
     for order in orders {
         write_item(&mut record, order.id, order.quantity, order.variant);
         record.extend_from_slice(&(order.placed_at.timestamp_millis() as f64).to_be_bytes());
@@ -69,12 +80,12 @@ pub fn write(orders: &[RecordedOrder]) -> Vec<u8> {
 /// `written` is the number of the last order that Postgres has confirmed.
 pub fn read(record: &[u8], written: i64) -> Vec<LedgerOrder> {
     let read_order = |packed: &[u8]| {
-        let (_, status) = *LETTERS.iter().find(|(letter, _)| *letter == packed[ORDER - 1])?;
+        let status = status(packed[ORDER - 1])?;
         let order = RecordedOrder { status, ..read_item(packed, read_time(packed, ITEM)) };
         let queued = i64::from(u32::from_be_bytes(bytes(packed, ITEM + 8))) > written;
         Some(LedgerOrder { order, queued })
     };
-    record.get(HELD..).unwrap_or_default().chunks_exact(ORDER).filter_map(read_order).collect()
+    record.get(CLAIMED..).unwrap_or_default().chunks_exact(ORDER).filter_map(read_order).collect()
 }
 
 fn bytes<const N: usize>(from: &[u8], at: usize) -> [u8; N] {

@@ -1,6 +1,6 @@
 use std::sync::{Arc, LazyLock};
 
-use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, Receipt};
+use domain::{MAX_ORDERS_PER_BUYER, Outcome, Price, Purchase, PurchaseOptions, Receipt, Status};
 use redis::{FromRedisValue, ParsingError, Value};
 use redis_client::Script;
 
@@ -28,15 +28,55 @@ pub struct Reservation {
 
 struct Reply {
     now: i64,
-    price: Price,
-    outcomes: String,
-    replay_times: Vec<i64>,
+    price: Arc<Price>,
+    limit: i64,
+    /// 0 without a draw.
+    draw_at: i64,
+    letters: String,
+    numbers: Vec<i64>,
 }
 
 impl FromRedisValue for Reply {
     fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
-        let (now, minor, currency, outcomes, replay_times) = redis::from_redis_value(value)?;
-        Ok(Self { now, price: Price { minor, currency }, outcomes, replay_times })
+        let (now, minor, currency, limit, draw_at, letters, numbers) =
+            redis::from_redis_value(value)?;
+        Ok(Self { now, price: Price { minor, currency }.into(), limit, draw_at, letters, numbers })
+    }
+}
+
+impl Reply {
+    fn outcomes(self) -> Vec<Outcome> {
+        let Self { now, price, limit, draw_at, letters, numbers } = self;
+        let mut numbers = numbers.into_iter();
+        let mut number = || numbers.next().unwrap_or(0);
+        let receipt = |placed_at: i64, status, others_waiting: i64| Receipt {
+            placed_at: time(placed_at),
+            price: price.clone(),
+            status,
+            is_entry: placed_at < draw_at,
+            ahead: (status == Status::Waiting && now >= draw_at).then_some(others_waiting),
+        };
+        let outcome = |letter| match letter {
+            b'u' => Outcome::Accepted(receipt(now, Status::Unpaid, 0)),
+            b'w' => Outcome::Accepted(receipt(now, Status::Waiting, number())),
+            b'r' => {
+                let (placed_at, status) = (number(), record::status(number() as u8));
+                Outcome::Replayed(receipt(placed_at, status.unwrap_or(Status::Unpaid), number()))
+            }
+            b'k' => Outcome::KeyReused,
+            b'e' => Outcome::Ended,
+            b'p' => Outcome::Paused,
+            b'n' => Outcome::NotOpen,
+            b'l' => Outcome::LimitReached { limit, held: number() },
+            b'a' => Outcome::AlreadyClaims { limit, held: number() },
+            b'm' => Outcome::TooManyOrders { limit, held: number() },
+            b's' => Outcome::SoldOut { available: 0 },
+            b't' => Outcome::SoldOut { available: number() },
+            b'f' => Outcome::ListFull,
+            b'c' => Outcome::Changing,
+            _ => Outcome::Backlogged,
+        };
+        letters.bytes().map(outcome).collect()
     }
 }
 
@@ -56,23 +96,7 @@ impl Ledger {
             }
             reply => reply,
         };
-        let Reply { now, price, outcomes, replay_times } = reply?.ok_or(Error::NotLoaded)?;
-        let price = Arc::new(price);
-        let receipt = |placed_at| Receipt { placed_at, price: price.clone() };
-        let (now, mut replay_times) = (time(now), replay_times.into_iter().map(time));
-        let outcome = |letter| match letter {
-            b'a' => Outcome::Accepted(receipt(now)),
-            b'r' => Outcome::Replayed(receipt(replay_times.next().unwrap_or(now))),
-            b'k' => Outcome::KeyReused,
-            b'e' => Outcome::Ended,
-            b'p' => Outcome::Paused,
-            b'n' => Outcome::NotOpen,
-            b'l' => Outcome::LimitReached,
-            b's' => Outcome::SoldOut,
-            b'c' => Outcome::Changing,
-            _ => Outcome::Backlogged,
-        };
-        Ok(outcomes.bytes().map(outcome).collect())
+        Ok(reply?.ok_or(Error::NotLoaded)?.outcomes())
     }
 
     async fn call_reserve(
@@ -85,11 +109,22 @@ impl Ledger {
         for purchase in batch {
             record::write_item(&mut items, purchase.id, purchase.quantity, purchase.variant);
         }
+        let mut options = Vec::new();
+        if batch.iter().any(|purchase| purchase.options != PurchaseOptions::default()) {
+            batch
+                .iter()
+                .for_each(|purchase| record::write_options(&mut options, &purchase.options));
+        }
         let names: Vec<_> = batch.iter().map(|purchase| purchase.buyer.as_str()).collect();
-        let call = script
-            .call(&self.keys)
-            .arg((keys::WAKE_CHANNEL, self.sale.0, link.0, awaited))
-            .arg((max_backlog, MAX_ORDERS_PER_BUYER, items, names.join("\n"), keys::MARKER));
+        let call =
+            script.call(&self.keys).arg((keys::WAKE_CHANNEL, self.sale.0, link.0, awaited)).arg((
+                max_backlog,
+                MAX_ORDERS_PER_BUYER,
+                items,
+                options,
+                names.join("\n"),
+                keys::MARKER,
+            ));
         let call = batch.iter().fold(call, |call, one| call.arg(one.buyer_hash.0.as_bytes()));
         self.redis.run(&if awaited { call } else { call.only_if_trusted() }).await
     }

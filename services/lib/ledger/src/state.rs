@@ -48,6 +48,10 @@ pub struct State {
     pub has_every_field: bool,
     /// For each variant, the units in queued, unpaid and paid orders.
     pub held: Vec<i64>,
+    /// For each variant, the units in waiting orders.
+    pub waiting: Vec<i64>,
+    /// Orders that have ever entered the draw or joined a line.
+    pub joined: i64,
     pub buyers: i64,
     /// Entries in the stream.
     pub entries: i64,
@@ -55,8 +59,13 @@ pub struct State {
 
 impl State {
     pub fn available_by_variant(&self) -> impl Iterator<Item = (&VariantStock, i64)> {
-        let variants = self.terms.variants.iter().zip(&self.held);
-        variants.map(|(variant, held)| (variant, (variant.stock - held).max(0)))
+        // Until the draw, an entry has the same chance however many came before it.
+        let line_comes_first = !self.terms.takes_entries(self.now);
+        let claims = self.held.iter().zip(&self.waiting);
+        let claims =
+            claims.map(move |(held, waiting)| held + if line_comes_first { *waiting } else { 0 });
+        let variants = self.terms.variants.iter().zip(claims);
+        variants.map(|(variant, claims)| (variant, (variant.stock - claims).max(0)))
     }
 
     pub fn available(&self) -> i64 {
@@ -88,6 +97,7 @@ impl State {
             number
         };
         let number = |name: &str| required(name).unwrap_or(0);
+        let time_unless = |name, none| Some(number(name)).filter(|at| *at != none).map(time);
         let positions = 0..number("variants").min(domain::MAX_VARIANTS as i64);
         let variant = |position| VariantStock {
             id: text(&format!("variant:{position}")).filter(|id| !id.is_empty()),
@@ -120,13 +130,24 @@ impl State {
                 },
                 per_buyer_limit: number("limit"),
                 opens_at: time(number("opens_at")),
-                closes_at: Some(number("closes_at")).filter(|at| *at != NEVER).map(time),
+                closes_at: time_unless("closes_at", NEVER),
+                early_opens_at: time_unless("early_opens_at", NEVER),
+                draw_at: time_unless("draw_at", 0),
+                drawn: number("drawn") == 1,
+                waiting_list: number("waiting_list") == 1,
+                max_entries: number("max_entries"),
+                max_lapses: number("max_lapses"),
+                lines: text("lines")
+                    .and_then(|json| serde_json::from_str(&json).ok())
+                    .unwrap_or_default(),
                 paused: number("paused") == 1,
                 closed: number("closed") == 1,
                 all_paid: number("all_paid") == 1,
                 variants: positions.clone().map(variant).collect(),
             },
-            held: positions.map(|position| number(&format!("held:{position}"))).collect(),
+            held: positions.clone().map(|position| number(&format!("held:{position}"))).collect(),
+            waiting: positions.map(|position| number(&format!("waiting:{position}"))).collect(),
+            joined: number("joined"),
             buyers: number("buyers"),
             entries: reply.entry_count,
             has_every_field: has_every_field.get(),
@@ -141,11 +162,21 @@ impl State {
 
 /// Adds the terms as of a change, as fields and values.
 pub fn with_terms<'a>(call: Call<'a>, terms: &Terms, change: Change) -> Call<'a> {
+    let time_or = |time: Option<DateTime>, none| time.map_or(none, |time| time.timestamp_millis());
     let call = call
         .arg(("applied", change.number, "applied_link", change.link.0))
         .arg(("price", terms.price.minor, "currency", &terms.price.currency))
         .arg(("limit", terms.per_buyer_limit, "opens_at", terms.opens_at.timestamp_millis()))
-        .arg(("closes_at", terms.closes_at.map_or(NEVER, |time| time.timestamp_millis())))
+        .arg(("closes_at", time_or(terms.closes_at, NEVER)))
+        .arg(("early_opens_at", time_or(terms.early_opens_at, NEVER)))
+        .arg(("draw_at", time_or(terms.draw_at, 0), "drawn", terms.drawn))
+        .arg((
+            "waiting_list",
+            terms.waiting_list,
+            "lines",
+            serde_json::json!(terms.lines).to_string(),
+        ))
+        .arg(("max_entries", terms.max_entries, "max_lapses", terms.max_lapses))
         .arg(("paused", terms.paused, "closed", terms.closed, "all_paid", terms.all_paid))
         .arg(("variants", terms.variants.len()));
     terms.variants.iter().enumerate().fold(call, |call, (position, variant)| {

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use domain::{Buyer, MAX_QUANTITY, Placed, Price};
+use domain::{Buyer, MAX_QUANTITY, Placed, Price, Status};
 use redis_client::Script;
 
 use crate::read::Reply;
@@ -36,7 +36,7 @@ pub enum Unreadable {
     Foreign(String),
 }
 
-/// The winners of one call.
+/// The new orders of one call, those that wait included.
 pub struct Winners {
     pub previous: Link,
     pub link: Link,
@@ -69,6 +69,13 @@ impl Winners {
             (1..=MAX_QUANTITY).contains(&order.quantity).then_some(Placed { buyer, order })
         };
         let orders = items.chunks_exact(item_size).zip(buyers.split('\n')).map(read_order);
+        let mut orders: Vec<_> = orders.collect::<Option<_>>()?;
+        for (placed, letter) in orders.iter_mut().zip(text("statuses").unwrap_or_default().bytes())
+        {
+            if letter == record::letter(Status::Waiting) {
+                placed.order.status = Status::Waiting;
+            }
+        }
         Some(Self {
             previous: Link(number("previous")?),
             link: Link(number("link")?),
@@ -77,7 +84,7 @@ impl Winners {
             // Format 1 left this one to Redis, some versions of which write 1e+9.
             per_buyer_limit: text("limit")?.parse::<f64>().ok()? as i64,
             awaited: number("awaited") == Some(1),
-            orders: orders.collect::<Option<_>>()?,
+            orders,
         })
     }
 }

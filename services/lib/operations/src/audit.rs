@@ -14,6 +14,8 @@ pub struct Units {
     pub queued: i64,
     pub unpaid: i64,
     pub paid: i64,
+    /// Units that entries and orders in line ask for. They hold none, so they are not in the sum.
+    pub waiting: i64,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -108,7 +110,10 @@ impl Audit {
                 (variant.stock, totals.unpaid[position], totals.paid[position]);
             let held =
                 state.and_then(|state| state.held.get(position).copied()).unwrap_or(unpaid + paid);
+            let waiting = state.and_then(|state| state.waiting.get(position));
+            let waiting = *waiting.unwrap_or(&totals.waiting[position]);
             let units = Units {
+                waiting,
                 stock,
                 available: stock - held,
                 queued: held - unpaid - paid,
@@ -123,6 +128,7 @@ impl Audit {
                 queued: sums.queued + queued,
                 unpaid: sums.unpaid + unpaid,
                 paid: sums.paid + paid,
+                waiting: sums.waiting + waiting,
             };
             if let Some(id) = variant.id.clone() {
                 if queued < 0 {
@@ -137,7 +143,12 @@ impl Audit {
         }
         let Some(state) = state else { return };
         let Units { stock, available, unpaid, paid, .. } = self.units;
-        self.units.queued = (state.units - totals.cursor.units).max(0);
+        let unwritten_waiting = self.units.waiting - totals.waiting.iter().sum::<i64>();
+        self.units.queued = (state.units - totals.cursor.units - unwritten_waiting).max(0);
+        if unwritten_waiting < 0 || state.accepted == totals.cursor.written {
+            let in_postgres = ("Postgres", totals.waiting.iter().sum());
+            self.expect("waiting units", ("the ledger", self.units.waiting), in_postgres);
+        }
         let ordered = ("queued, unpaid and paid orders", self.units.queued + unpaid + paid);
         self.expect("units taken", ("the ledger", stock - available), ordered);
         self.expect("stock", ("the ledger", state.terms.stock()), ("Postgres", stock));
@@ -154,9 +165,11 @@ impl Audit {
         for (position, variant) in totals.terms.variants.iter().enumerate() {
             let of_variant =
                 variant.id.as_ref().map(|id| format!(" of {id:?}")).unwrap_or_default();
-            for (status, in_rows, counted) in
-                [("unpaid", &tally.unpaid, &totals.unpaid), ("paid", &tally.paid, &totals.paid)]
-            {
+            for (status, in_rows, counted) in [
+                ("unpaid", &tally.unpaid, &totals.unpaid),
+                ("paid", &tally.paid, &totals.paid),
+                ("waiting", &tally.waiting, &totals.waiting),
+            ] {
                 let what = format!("{status} units{of_variant}");
                 self.expect(
                     &what,
@@ -164,6 +177,12 @@ impl Audit {
                     ("the counter", counted[position]),
                 );
             }
+        }
+        if tally.missing_from_line != 0 && !totals.terms.closed {
+            self.problems.push(format!(
+                "the line and the waiting orders differ by {}",
+                tally.missing_from_line.abs()
+            ));
         }
         if tally.buyers_over_limit > 0 {
             self.problems.push(format!("{} buyers are over the limit", tally.buyers_over_limit));

@@ -6,6 +6,7 @@
 //! | `sales`, `stock` | creating and changing a sale, and its stock |
 //! | `orders` | finding an order in either store |
 //! | `transitions` | paying, cancelling, extending, expiring and refunding |
+//! | `line` | giving freed units to the orders that wait |
 //! | `restore` | noticing that Postgres was restored, before changing anything |
 //! | `delivery` | carrying Postgres's changes to the ledger |
 //! | `audit` | checking that both stores agree |
@@ -15,6 +16,7 @@ mod audit;
 mod backlog;
 mod catalog;
 mod delivery;
+mod line;
 mod orders;
 mod restore;
 mod sales;
@@ -29,6 +31,7 @@ use redis_client::Redis;
 pub use audit::{Audit, Units};
 pub use backlog::report_backlog;
 pub use catalog::Catalog;
+pub use line::move_lines;
 pub use orders::Orders;
 pub use restore::what_postgres_forgot;
 

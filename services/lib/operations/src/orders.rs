@@ -6,10 +6,10 @@ use std::time::Duration;
 use batch::{Batcher, Limits};
 use database::OrderRange;
 use domain::{
-    Buyer, BuyerHash, CatalogEntry, Error, Order, OrderId, Placed, Price, Result, SaleId, Status,
+    Buyer, BuyerHash, CatalogEntry, Error, Order, OrderId, Placed, Result, SaleId, Status, Terms,
     Transition,
 };
-use ledger::LedgerOrder;
+use ledger::{BuyersOrders, LedgerOrder};
 use tokio::time::{Instant, sleep};
 
 use crate::Stores;
@@ -31,8 +31,13 @@ enum Wanted {
 pub struct Orders {
     stores: Stores,
     rows: Arc<Batcher<Wanted, OrderRange, Vec<Order>>>,
-    records: Arc<Batcher<SaleId, BuyerHash, (Price, Vec<LedgerOrder>)>>,
+    records: Arc<Batcher<SaleId, BuyerHash, Record>>,
     transitions: TransitionBatcher,
+}
+
+struct Record {
+    terms: Arc<Terms>,
+    orders: Vec<LedgerOrder>,
 }
 
 /// What the ledger remembers of a buyer: each order as it was placed.
@@ -52,8 +57,12 @@ impl Orders {
         let records = Batcher::new(LOOK_UPS, move |sale, buyers: Vec<_>| {
             let ledger = ledgers.ledger(sale);
             async move {
-                let (price, records) = ledger.orders_of(&buyers).await?;
-                Ok(records.into_iter().map(|orders| (price.clone(), orders)).collect())
+                let BuyersOrders { terms, by_buyer } = ledger.orders_of(&buyers).await?;
+                let terms = Arc::new(terms);
+                Ok(by_buyer
+                    .into_iter()
+                    .map(|orders| Record { terms: terms.clone(), orders })
+                    .collect())
             }
         });
         Self {
@@ -106,7 +115,7 @@ impl Orders {
             return Ok(order);
         }
         if !sale.archived {
-            self.wait_for_writer(sale).await?;
+            self.stores.wait_for_writer(sale.id).await?;
         }
         self.row(sale.id, id).await?.ok_or_else(Error::no_such_order)
     }
@@ -118,7 +127,7 @@ impl Orders {
         order: &Order,
         transition: Transition,
     ) -> Result<Order> {
-        if order.status == Status::Queued {
+        if order.status == Status::Queued || order.status == Status::Waiting {
             self.written(sale, order.id).await?;
         }
         self.transitions.submit(sale.id, (order.id, transition)).await?
@@ -159,26 +168,32 @@ impl Orders {
         if sale.archived {
             return Ok(Vec::new());
         }
-        let (price, recorded) = self.records.submit(sale.id, sale.buyer_key.hash(buyer)).await?;
-        let remembered = recorded.into_iter().map(|LedgerOrder { order, queued }| {
+        let hash = sale.buyer_key.hash(buyer);
+        let Record { terms, orders } = self.records.submit(sale.id, hash).await?;
+        let remembered = orders.into_iter().map(|LedgerOrder { order, queued }| {
             let (placed, variant) =
                 (Placed { buyer: buyer.clone(), order }, sale.variant_id(order.variant));
-            Remembered {
-                still_queued: queued,
-                order: Order::queued(sale.slug.clone(), placed, variant, &price),
-            }
+            let ticket = order.is_entry(terms.draw_at).then_some(hash.into());
+            let order = Order::from_ledger(sale.slug.clone(), placed, variant, &terms.price);
+            Remembered { still_queued: queued, order: Order { ticket, ..order } }
         });
         Ok(remembered.collect())
     }
+}
 
+pub(crate) fn still_writing() -> Error {
+    Error::unavailable("Orders are still being written. Try again.")
+}
+
+impl Stores {
     /// Returns once every order accepted so far is in Postgres.
-    async fn wait_for_writer(&self, sale: &CatalogEntry) -> Result<()> {
-        let (ledger, deadline) = (self.stores.ledger(sale.id), Instant::now() + WRITER_TIMEOUT);
+    pub(crate) async fn wait_for_writer(&self, sale: SaleId) -> Result<()> {
+        let (ledger, deadline) = (self.ledger(sale), Instant::now() + WRITER_TIMEOUT);
         let first = ledger.state().await?.loaded()?;
         let mut now = first.clone();
         while (now.epoch, now.written) < (first.epoch, first.accepted) {
             if Instant::now() > deadline {
-                return Err(Error::unavailable("Orders are still being written. Try again."));
+                return Err(still_writing());
             }
             sleep(POLL_EVERY).await;
             now = ledger.state().await?;

@@ -4,6 +4,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use ledger::{Change, Error::NotLoaded, Head, Ledger, Link, Loaded, Prepared};
 
 use crate::Stores;
+use crate::line::move_lines_briefly;
+use crate::orders::still_writing;
 
 const LEDGERS_AT_ONCE: usize = 16;
 
@@ -49,30 +51,31 @@ impl Stores {
             check_prepared(self.ledger(sale).postpone(last_change).await?)?;
         }
         transaction.edit_sale(sale, &edited).await?;
-        self.finish_change(transaction, sale).await
+        self.finish_change(transaction, &totals).await
     }
 
     pub async fn set_paused(&self, sale: SaleId, paused: bool) -> Result<Sale> {
         let (mut transaction, totals) = self.begin_change(sale).await?;
         check_not_ended(&totals)?;
         transaction.set_paused(sale, paused).await?;
-        self.finish_change(transaction, sale).await
+        self.finish_change(transaction, &totals).await
     }
 
     pub async fn close(&self, sale: SaleId) -> Result<Sale> {
-        let (mut transaction, _) = self.begin_change(sale).await?;
+        let (mut transaction, totals) = self.begin_change(sale).await?;
         transaction.close_sale(sale).await?;
-        self.finish_change(transaction, sale).await
+        self.finish_change(transaction, &totals).await
     }
 
-    /// Commits, and returns the sale once its ledger has the change.
+    /// Serves whoever the change lets in, commits, and returns the sale once its ledger follows.
     pub(crate) async fn finish_change(
         &self,
         mut transaction: Transaction,
-        sale: SaleId,
+        before: &SaleTotals,
     ) -> Result<Sale> {
-        let changed = transaction.sale_by_id(sale).await?;
-        self.deliver(&mut transaction.commit().await?, sale).await?;
+        let changed = transaction.sale_by_id(before.id).await?;
+        move_lines_briefly(&mut transaction, before, changed.closed).await?;
+        self.deliver(&mut transaction.commit().await?, before.id).await?;
         Ok(changed)
     }
 }
@@ -104,9 +107,10 @@ pub(crate) fn check_prepared(answer: Prepared) -> Result<()> {
         Prepared::Ready => Ok(()),
         Prepared::Behind => Err(NotLoaded.into()),
         Prepared::TooFew => Err(Error::new(Code::SoldOut, "Fewer units than that are unsold.")),
+        Prepared::Queued => Err(still_writing()),
         Prepared::Opened => Err(Error::new(
             Code::WrongStatus,
-            "Price, currency, buyer limit and opening time are fixed once the sale has opened.",
+            "Price, currency, buyer limit, opening times and draw time are fixed once the sale has opened.",
         )),
     }
 }

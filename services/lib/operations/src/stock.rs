@@ -21,7 +21,14 @@ impl Stores {
             return Err(Error::invalid("units", format!("must be within ±{MAX_STOCK}, and not 0")));
         }
         let restock = Restock { variant, units };
-        let (mut transaction, totals) = self.begin_change(sale).await?;
+        let (mut transaction, mut totals) = self.begin_change(sale).await?;
+        if units < 0 && totals.terms.waiting_list {
+            // With a line, units can be withdrawn only while no order for them is queued.
+            drop(transaction.rollback().await?);
+            // The ledger refuses below if this was not enough.
+            let _ = self.wait_for_writer(sale).await;
+            (transaction, totals) = self.begin_change(sale).await?;
+        }
         match transaction.earlier_restock(sale, key.as_str()).await? {
             Some(earlier) if earlier == restock => {}
             Some(earlier) => {
@@ -37,14 +44,15 @@ impl Stores {
                 check_room("units", &totals, units)?;
                 if units < 0 {
                     let last_change = self.deliver(&mut transaction, sale).await?;
+                    let held = totals.held()[variant as usize];
                     check_prepared(
-                        self.ledger(sale).withhold(last_change, variant, -units).await?,
+                        self.ledger(sale).withhold(last_change, variant, -units, held).await?,
                     )?;
                 }
                 transaction.restock(sale, key.as_str(), &restock).await?;
             }
         }
-        self.finish_change(transaction, sale).await
+        self.finish_change(transaction, &totals).await
     }
 
     pub async fn add_variant(&self, sale: SaleId, variant: &NewVariant) -> Result<Sale> {
@@ -65,7 +73,7 @@ impl Stores {
         }
         check_room("stock", &totals, variant.stock)?;
         transaction.add_variant(sale, variant).await?;
-        self.finish_change(transaction, sale).await
+        self.finish_change(transaction, &totals).await
     }
 }
 

@@ -10,6 +10,7 @@ use domain::{Error, Order, OrderId, Result, SaleId, Transition};
 use foldhash::HashMap;
 
 use crate::Stores;
+use crate::line::move_lines_briefly;
 
 const TRANSITIONS: Limits = Limits::new(256, 1);
 
@@ -29,6 +30,9 @@ async fn apply_batch(
     let (mut transaction, totals) = stores.lock_sale(sale, state.as_ref().ok()).await?;
     let orders = transaction.orders_by_id(sale, asked.iter().map(|(id, _)| *id)).await?;
     let answers = apply(&mut transaction, &totals, orders, &asked).await?;
+    if answers.iter().flatten().any(|order| !order.status.claims_units()) {
+        move_lines_briefly(&mut transaction, &totals, totals.terms.closed).await?;
+    }
     let mut connection = transaction.commit().await?;
     let error: Error = match state {
         _ if totals.archived => return Ok(answers),
@@ -58,6 +62,7 @@ impl Stores {
         let asked: Vec<_> = orders.iter().map(|order| (order.id, Transition::Expire)).collect();
         let expired =
             apply(&mut transaction, &totals, orders, &asked).await?.iter().flatten().count();
+        move_lines_briefly(&mut transaction, &totals, totals.terms.closed).await?;
         // If this fails, the change is delivered by a writer's next step.
         let _ = self.deliver(&mut transaction.commit().await?, sale).await;
         Ok(expired)
@@ -65,7 +70,7 @@ impl Stores {
 }
 
 /// Applies the transitions in turn, and saves the orders that they changed.
-async fn apply(
+pub(crate) async fn apply(
     transaction: &mut Transaction,
     totals: &SaleTotals,
     orders: Vec<Order>,
@@ -85,11 +90,9 @@ async fn apply(
             changed.push(*id);
         }
         if order.status != before.status {
-            let Order { variant_position, quantity, .. } = *order;
-            units.count(sale, variant_position, before.status, -quantity);
-            units.count(sale, variant_position, order.status, quantity);
+            units.count_transition(sale, order, before.status);
             if let Transition::Refund { restock: false, .. } = transition {
-                units.add_stock(sale, variant_position, -i64::from(quantity));
+                units.add_stock(sale, order.variant_position, -i64::from(order.quantity));
             }
         }
         Ok(order.clone())

@@ -33,4 +33,4 @@ pub use extract::{Body, NoInput, Path, Query, bearer, check_no_query, idempotenc
 pub use limit::RateLimit;
 pub use problem::{Problem, Reply, json, with_fallbacks};
 pub use serve::{ConnectionLimits, bind, serve};
-pub use tokens::{TokenSettings, Tokens};
+pub use tokens::{Identity, TokenSettings, Tokens};

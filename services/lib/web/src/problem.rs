@@ -2,7 +2,7 @@ use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use domain::{Code, Error};
+use domain::{Code, Error, Figures};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,6 +27,15 @@ pub(crate) struct Details<'a> {
     /// The input that was wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<&'a str>,
+    /// With `limit_reached`: the units that one buyer may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<i64>,
+    /// With `limit_reached`: the units that this buyer has, or waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    held: Option<i64>,
+    /// With a purchase's `sold_out`: the units that were left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    available: Option<i64>,
 }
 
 /// What went wrong inside. It goes to the log, never to the client.
@@ -51,9 +60,8 @@ impl<E: Into<Error>> From<E> for Problem {
             InvalidRequest | IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Unauthorized => StatusCode::UNAUTHORIZED,
             NotFound => StatusCode::NOT_FOUND,
-            NotOpen | Paused | Ended | SoldOut | LimitReached | WrongStatus | SlugTaken => {
-                StatusCode::CONFLICT
-            }
+            NotOpen | Paused | Ended | SoldOut | LimitReached | ListFull | WrongStatus
+            | SlugTaken => StatusCode::CONFLICT,
             RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Overloaded | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         };
@@ -63,7 +71,12 @@ impl<E: Into<Error>> From<E> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, error: Error { code, detail, field, cause } } = self;
+        let Self { status, error: Error { code, detail, field, figures, cause } } = self;
+        let (limit, held, available) = match figures {
+            Some(Figures::Limit { limit, held }) => (Some(limit), Some(held), None),
+            Some(Figures::Available(units)) => (None, None, Some(units)),
+            None => (None, None, None),
+        };
         let title = status.canonical_reason().unwrap_or_default();
         let details = Details {
             title,
@@ -71,6 +84,9 @@ impl IntoResponse for Problem {
             code,
             detail: &detail,
             field: field.as_deref(),
+            limit,
+            held,
+            available,
         };
         let mut response = private(status, HeaderValue::from_static(PROBLEM_JSON), &details);
         let headers = response.headers_mut();

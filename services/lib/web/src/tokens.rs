@@ -27,9 +27,12 @@ pub struct TokenSettings {
 
 impl TokenSettings {
     /// A token for the demo shop or the command line. `None` without a shared secret.
-    pub fn sign(&self, buyer: &Buyer, valid_for: Duration) -> Option<String> {
+    pub fn sign(&self, buyer: &Buyer, groups: &[String], valid_for: Duration) -> Option<String> {
         let expires = jsonwebtoken::get_current_timestamp() + valid_for.as_secs();
         let mut claims = json!({ "sub": buyer, "exp": expires });
+        if !groups.is_empty() {
+            claims["groups"] = groups.into();
+        }
         for (name, value) in [
             ("iss", &self.issuer),
             (self.audience_claim.as_deref().unwrap_or("aud"), &self.audience),
@@ -73,6 +76,21 @@ pub(crate) struct Key {
 #[derive(Deserialize)]
 struct Claims {
     sub: String,
+    /// Any JSON, since an issuer may use this name for something else.
+    groups: Option<Box<Value>>,
+}
+
+/// What a valid token says.
+pub struct Identity {
+    pub buyer: Buyer,
+    groups: Option<Box<Value>>,
+}
+
+impl Identity {
+    pub fn is_in_group(&self, name: &str) -> bool {
+        let groups = self.groups.as_ref().and_then(|groups| groups.as_array());
+        groups.is_some_and(|groups| groups.iter().any(|group| group == name))
+    }
 }
 
 impl Key {
@@ -80,7 +98,7 @@ impl Key {
         Ok(jsonwebtoken::decode(token, &self.key, &self.rules).map_err(explain)?.claims)
     }
 
-    fn verify(&self, token: &[u8]) -> Result<Buyer> {
+    fn verify(&self, token: &[u8]) -> Result<Identity> {
         let claims: Claims = match &self.audience_elsewhere {
             None => self.decode(token)?,
             Some((name, audience)) => {
@@ -96,7 +114,8 @@ impl Key {
                 serde_json::from_value(claims).map_err(|_| unauthorized("has no string sub"))?
             }
         };
-        Buyer::new(claims.sub).map_err(|error| unauthorized(&format!("has a bad {}", error.detail)))
+        let bad_name = |error: Error| unauthorized(&format!("has a bad {}", error.detail));
+        Ok(Identity { buyer: Buyer::new(claims.sub).map_err(bad_name)?, groups: claims.groups })
     }
 }
 
@@ -122,7 +141,7 @@ impl Tokens {
         }
     }
 
-    pub async fn verify(&self, token: &[u8]) -> Result<Buyer> {
+    pub async fn verify(&self, token: &[u8]) -> Result<Identity> {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(unauthorized(&format!("is longer than {MAX_TOKEN_BYTES} bytes")));
         }

@@ -58,9 +58,10 @@ fn describe(slug: &str, audit: &Audit) -> String {
     text
 }
 
-pub fn equation(Units { stock, available, queued, unpaid, paid }: &Units) -> String {
+pub fn equation(Units { stock, available, queued, unpaid, paid, waiting }: &Units) -> String {
     let sign = if *stock == available + queued + unpaid + paid { '=' } else { '≠' };
+    let waiting = if *waiting > 0 { format!("; {waiting} waiting") } else { String::new() };
     format!(
-        "{stock} {sign} {available} available + {queued} queued + {unpaid} unpaid + {paid} paid"
+        "{stock} {sign} {available} available + {queued} queued + {unpaid} unpaid + {paid} paid{waiting}"
     )
 }

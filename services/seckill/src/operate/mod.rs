@@ -1,6 +1,7 @@
 //! The subcommands that operate a running service, and how they print.
 
 pub mod audit;
+pub mod draw;
 pub mod orders;
 mod recover;
 pub mod sale;

@@ -8,7 +8,7 @@ use domain::{DateTime, Order};
 use super::progress;
 use crate::client::Client;
 
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 15] = [
     "id",
     "sale",
     "buyer",
@@ -22,6 +22,8 @@ const COLUMNS: [&str; 13] = [
     "payment_reference",
     "refund_reference",
     "variant",
+    "ticket",
+    "place",
 ];
 
 #[derive(Subcommand)]
@@ -46,7 +48,7 @@ fn json_lines(orders: &[Order]) -> Result<Vec<u8>> {
     Ok(lines.collect::<Result<String>>()?.into_bytes())
 }
 
-fn csv_rows(header: Option<[&str; 13]>, orders: &[Order]) -> Result<Vec<u8>> {
+fn csv_rows(header: Option<[&str; COLUMNS.len()]>, orders: &[Order]) -> Result<Vec<u8>> {
     // Quoted throughout, since a spreadsheet may split at a semicolon or a tab as well.
     let mut csv =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
@@ -67,6 +69,8 @@ fn csv_rows(header: Option<[&str; 13]>, orders: &[Order]) -> Result<Vec<u8>> {
             &inert(order.payment_reference.as_deref().unwrap_or_default()),
             &inert(order.refund_reference.as_deref().unwrap_or_default()),
             &inert(order.variant.as_deref().unwrap_or_default()),
+            &order.ticket.map(|ticket| ticket.to_string()).unwrap_or_default(),
+            &order.place.map(|place| place.to_string()).unwrap_or_default(),
         ])?;
     }
     Ok(csv.into_inner()?)

@@ -30,7 +30,7 @@ pub enum Action {
     List,
     /// Show a sale and its books
     Show { slug: String },
-    /// Change a sale; price, currency, limit and opening only before it opens
+    /// Change a sale; price, currency, limit, opening and draw time only before it opens
     Edit {
         slug: String,
         #[command(flatten)]

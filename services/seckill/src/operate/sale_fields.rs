@@ -19,6 +19,7 @@ fn flag(field: &'static Field) -> Arg {
     let (value, example) = match field.kind {
         FieldKind::Text | FieldKind::Currency => ("TEXT", ""),
         FieldKind::Count => ("NUMBER", ""),
+        FieldKind::YesOrNo => ("true|false", ""),
         FieldKind::Price => ("AMOUNT", " Such as 19.99."),
         FieldKind::Time => {
             ("TIME", " Such as 2027-03-01T09:00:00+01:00, or +90s, +5m or +2h from now.")
@@ -26,7 +27,11 @@ fn flag(field: &'static Field) -> Arg {
     };
     let clearing = if field.clearable { " `none` clears it." } else { "" };
     let help = format!("{}{example}{clearing}", field.help);
-    Arg::new(&*field.name).long(flag_name(field)).value_name(value).help(help)
+    let flag = Arg::new(&*field.name).long(flag_name(field)).value_name(value).help(help);
+    match field.kind {
+        FieldKind::YesOrNo => flag.num_args(0..=1).default_missing_value("true"),
+        _ => flag,
+    }
 }
 
 impl Args for FieldFlags {
@@ -83,6 +88,7 @@ fn read(field: &Field, text: &str, currency: &str) -> Result<Value> {
         FieldKind::Text => text.into(),
         FieldKind::Currency => currency.into(),
         FieldKind::Count => text.parse::<i64>().context("it takes a whole number")?.into(),
+        FieldKind::YesOrNo => text.parse::<bool>().context("it takes true or false")?.into(),
         FieldKind::Price => {
             money::to_minor(text, currency).map_err(|reason| anyhow!(reason))?.into()
         }

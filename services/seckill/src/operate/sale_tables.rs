@@ -19,6 +19,7 @@ pub fn details(sale: &Sale, audit: Result<Audit>) -> String {
     for variant in audit.iter().flat_map(|audit| &audit.variants) {
         rows.push([format!("  {}", variant.id), super::audit::equation(&variant.units)]);
     }
+    rows.extend(sale.draw.iter().map(|draw| ["seed hash".into(), draw.seed_hash.clone()]));
     let values = sale.fields.to_json();
     for field in FIELDS.iter().filter(|field| field.name != "title") {
         let text = match (field.kind, &values[&field.name]) {
@@ -64,10 +65,11 @@ pub fn report(Imported { dry_run, created, unchanged }: &Imported) -> String {
             price(sale.fields.price_minor, &sale.fields.currency),
             stock,
             time(Some(sale.fields.opens_at)),
+            time(sale.fields.draw_at),
             time(sale.fields.closes_at),
         ]
     });
-    let rows = table(["SLUG", "TITLE", "PRICE", "STOCK", "OPENS", "CLOSES"], rows);
+    let rows = table(["SLUG", "TITLE", "PRICE", "STOCK", "OPENS", "DRAW", "CLOSES"], rows);
     format!("{rows}\nWould create: {}. Already there: {unchanged}.", created.len())
 }
 

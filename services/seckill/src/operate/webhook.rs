@@ -8,8 +8,13 @@ use crate::client::Client;
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Send every order event from now on to a URL, and print its signing secret
-    Add { url: String },
+    /// Send order events from now on to a URL, and print its signing secret
+    Add {
+        url: String,
+        /// Such as order.created,order.lost [default: all but order.waiting and order.lost]
+        #[arg(long, value_delimiter = ',', value_name = "TYPES")]
+        events: Option<Vec<String>>,
+    },
     /// List the webhooks
     List,
     /// Remove a webhook, and the events that wait for it
@@ -25,14 +30,18 @@ pub enum Action {
 pub async fn run(client: Client, action: Action) -> Result<()> {
     let webhooks = |all: &[Value]| {
         table(
-            ["ID", "URL", "DISABLED", "SECRET"],
-            all.iter().map(|one| cells(one, ["/id", "/url", "/disabled", "/secret"])),
+            ["ID", "URL", "EVENTS", "DISABLED", "SECRET"],
+            all.iter().map(|one| cells(one, ["/id", "/url", "/events", "/disabled", "/secret"])),
         )
     };
     match action {
-        Action::Add { url } => {
+        Action::Add { url, events } => {
             let added: Value = client
-                .send(client.request(Method::POST, &["webhooks"]).json(&json!({ "url": url })))
+                .send(
+                    client
+                        .request(Method::POST, &["webhooks"])
+                        .json(&json!({ "url": url, "events": events })),
+                )
                 .await?;
             show(&client, &added, || webhooks(std::slice::from_ref(&added)))
         }
@@ -68,6 +77,9 @@ fn cells<const N: usize>(item: &Value, pointers: [&str; N]) -> [String; N] {
     pointers.map(|pointer| match item.pointer(pointer) {
         Some(Value::String(text)) => text.clone(),
         None | Some(Value::Null) => "-".into(),
+        Some(Value::Array(texts)) => {
+            texts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+        }
         Some(other) => other.to_string(),
     })
 }

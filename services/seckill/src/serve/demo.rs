@@ -1,5 +1,6 @@
 use anyhow::Result;
-use domain::Code;
+use chrono::{SubsecRound, TimeDelta, Utc};
+use domain::{Code, NewSale};
 use operations::Stores;
 use serde_json::json;
 
@@ -24,8 +25,17 @@ pub async fn create_sales(stores: &Stores) -> Result<()> {
         "currency": "USD",
         "variants": sizes.map(|(size, stock)| json!({ "id": size.to_string(), "label": format!("EU {size}"), "stock": stock })),
     });
-    for sale in [plain, with_sizes] {
-        match stores.create(&[serde_json::from_value(sale)?]).await {
+    let drawn = json!({
+        "slug": "demo-draw",
+        "title": "Signed print, by draw",
+        "description": "Ten prints, and one chance for each buyer. The draw is five minutes after this shop first started.",
+        "price_minor": 8000,
+        "currency": "USD",
+        "stock": 10,
+        "draw_at": Utc::now().trunc_subsecs(0) + TimeDelta::minutes(5),
+    });
+    for sale in [plain, with_sizes, drawn] {
+        match stores.create(&[NewSale::from_json(serde_json::from_value(sale)?)?]).await {
             Err(error) if error.code != Code::SlugTaken => return Err(error.into()),
             _ => {}
         }

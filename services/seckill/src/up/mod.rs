@@ -59,7 +59,7 @@ pub async fn run(Arguments { data_dir, topology, mut settings }: Arguments) -> R
     let buyer = settings
         .login
         .tokens()?
-        .sign(&Buyer::new("first-buyer".into())?, A_DAY)
+        .sign(&Buyer::new("first-buyer".into())?, &[], A_DAY)
         .context("signing a token")?;
     let fragment = settings
         .admin_token

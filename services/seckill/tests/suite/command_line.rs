@@ -111,7 +111,7 @@ async fn every_lab_shows_its_failure_and_its_fix() {
     let list = lab(&[]).await;
     let names: Vec<_> =
         list.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
-    assert_eq!(names.len(), 11, "{list}");
+    assert_eq!(names.len(), 12, "{list}");
     for name in names {
         let output = lab(&[name]).await;
         assert!(output.contains("fails") && output.contains("holds"), "{output}");

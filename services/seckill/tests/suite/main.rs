@@ -1,15 +1,18 @@
 //! Every test here runs on a real Redis and a real Postgres of its own, and most on the real binary.
 
+mod access;
 mod background;
 mod batches;
 mod browser;
 mod buying;
 mod chaos;
 mod command_line;
+mod draws;
 mod durability;
 mod faults;
 mod input;
 mod limits;
+mod lines;
 mod login;
 mod model;
 mod monitoring;

@@ -1,7 +1,9 @@
 //! Random operations against the real Lua and SQL, and against a model small enough to trust.
 
+use std::collections::HashMap;
+
 use domain::{
-    Buyer, CatalogEntry, IdempotencyKey, NewVariant, OrderId, Purchase, Status, Transition,
+    Buyer, CatalogEntry, IdempotencyKey, NewVariant, Order, OrderId, Purchase, Status, Transition,
 };
 use fastrand::Rng;
 use harness::Stack;
@@ -10,6 +12,7 @@ use order_writer::Progress;
 use serde_json::json;
 
 const LIMIT: i64 = 4;
+const MAX_LAPSES: usize = 3;
 
 #[derive(Default)]
 struct Model {
@@ -17,7 +20,11 @@ struct Model {
     stock: Vec<i64>,
     paused: bool,
     closed: bool,
+    has_line: bool,
+    takes_entries: bool,
     orders: Vec<(Purchase, Status)>,
+    /// Indexes into `orders`, in the order in which they are to be served.
+    line: Vec<usize>,
 }
 
 impl Model {
@@ -35,8 +42,15 @@ impl Model {
     }
 
     fn buy(&mut self, purchase: &Purchase) -> &'static str {
-        let holding =
-            self.units(|order, status| order.buyer == purchase.buyer && status.holds_units());
+        let claimed =
+            self.units(|order, status| order.buyer == purchase.buyer && status.claims_units());
+        let is_lapse = |(order, status): &&(Purchase, Status)| {
+            order.buyer == purchase.buyer && matches!(status, Status::Cancelled | Status::Expired)
+        };
+        let waiting = self
+            .units(|order, status| order.variant == purchase.variant && status == Status::Waiting);
+        let fits = i64::from(purchase.quantity) <= self.available(purchase.variant) - waiting;
+        let joins = self.takes_entries || !fits && self.has_line && purchase.options.wait;
         match self.orders.iter().find(|(order, _)| order.id == purchase.id) {
             Some((order, _))
                 if (order.quantity, order.variant) == (purchase.quantity, purchase.variant) =>
@@ -46,8 +60,15 @@ impl Model {
             Some(_) => "key_reused",
             None if self.closed => "ended",
             None if self.paused => "paused",
-            None if holding + i64::from(purchase.quantity) > LIMIT => "limit_reached",
-            None if i64::from(purchase.quantity) > self.available(purchase.variant) => "sold_out",
+            None if claimed + i64::from(purchase.quantity) > LIMIT => "limit_reached",
+            None if self.orders.iter().filter(is_lapse).count() > MAX_LAPSES => "too_many_orders",
+            None if joins && claimed > 0 => "already_claims",
+            None if joins => {
+                self.line.push(self.orders.len());
+                self.orders.push((purchase.clone(), Status::Waiting));
+                "accepted"
+            }
+            None if !fits => "sold_out",
             None => {
                 self.orders.push((purchase.clone(), Status::Unpaid));
                 "accepted"
@@ -55,11 +76,27 @@ impl Model {
         }
     }
 
+    /// Nobody who fits is passed over.
+    fn serve(&mut self) {
+        for at in self.line.clone() {
+            let (order, status) = &self.orders[at];
+            let fits = i64::from(order.quantity) <= self.available(order.variant);
+            self.orders[at].1 = match status {
+                Status::Waiting if self.closed => Status::Lost,
+                Status::Waiting if fits && !self.paused && !self.takes_entries => Status::Unpaid,
+                status => *status,
+            };
+        }
+        self.line.retain(|at| self.orders[*at].1 == Status::Waiting);
+    }
+
     fn step(&mut self, at: usize, step: &Transition) -> Option<Status> {
         let (order, status) = &mut self.orders[at];
         *status = match (step, *status) {
             (Transition::Pay { .. }, Status::Unpaid | Status::Paid) => Status::Paid,
-            (Transition::Cancel, Status::Unpaid | Status::Cancelled) => Status::Cancelled,
+            (Transition::Cancel, Status::Waiting | Status::Unpaid | Status::Cancelled) => {
+                Status::Cancelled
+            }
             (Transition::Extend { .. }, Status::Unpaid) => Status::Unpaid,
             (Transition::Refund { .. }, Status::Refunded) => Status::Refunded,
             (Transition::Refund { restock, .. }, Status::Paid) => {
@@ -93,17 +130,19 @@ impl Run<'_> {
         let size = random.usize(1..6);
         let purchase = |_| {
             let (buyer, key) =
-                (Buyer::new(format!("b{}", random.u8(..8))).unwrap(), random.u8(..12).to_string());
+                (Buyer::new(format!("b{}", random.u8(..24))).unwrap(), random.u8(..6).to_string());
             let variant = (!sale.variants.is_empty())
                 .then(|| random.usize(..sale.variants.len()).to_string());
-            Purchase::new(
+            let mut purchase = Purchase::new(
                 sale,
                 buyer,
                 IdempotencyKey::parse(&key).unwrap(),
                 random.i64(1..4),
                 variant.as_deref(),
             )
-            .unwrap()
+            .unwrap();
+            purchase.options.wait = random.u8(..4) > 0;
+            purchase
         };
         let batch: Vec<_> = (0..size).map(purchase).collect();
         let ledger = self.stores.ledger(sale.id);
@@ -113,8 +152,10 @@ impl Run<'_> {
     }
 
     async fn step(&mut self) {
-        let at =
-            self.random.usize(self.model.orders.len().saturating_sub(8)..self.model.orders.len());
+        let orders = &self.model.orders;
+        let live = (0..orders.len()).filter(|at| orders[*at].1.holds_units()).collect::<Vec<_>>();
+        let any = self.random.usize(..orders.len());
+        let at = self.random.choice(live).filter(|_| self.random.u8(..4) > 0).unwrap_or(any);
         let id = self.model.orders[at].0.id;
         self.drain().await;
         let step = match self.random.u8(..6) {
@@ -132,7 +173,9 @@ impl Run<'_> {
 
     async fn expire(&mut self, at: usize, id: OrderId) {
         self.stack
-            .execute(&format!("UPDATE seckill.orders SET pay_by = now() WHERE id = '{id}'"))
+            .execute(&format!(
+                "UPDATE seckill.orders SET pay_by = now() WHERE id = '{id}' AND pay_by IS NOT NULL"
+            ))
             .await;
         let status = &mut self.model.orders[at].1;
         assert_eq!(
@@ -143,6 +186,38 @@ impl Run<'_> {
             *status = Status::Expired;
         }
         self.drain().await;
+    }
+
+    async fn draw(&mut self) {
+        self.stack.end_entries(self.sale.slug.as_str()).await;
+        assert_eq!(order_writer::draw_due_sales(self.stores).await.unwrap(), 1);
+        let (rows, Model { line, orders, takes_entries, .. }) =
+            (self.rows().await, &mut self.model);
+        line.sort_by_key(|at| rows[&orders[*at].0.id].place.unwrap());
+        *takes_entries = false;
+    }
+
+    async fn rows(&self) -> HashMap<OrderId, Order> {
+        let mut connection = self.stores.database.connection().await.unwrap();
+        let rows = connection.orders_after(self.sale.id, Default::default(), 10_000).await.unwrap();
+        rows.into_iter().map(|row| (row.id, row)).collect()
+    }
+
+    async fn compare_line(&mut self, context: &str) {
+        self.drain().await;
+        order_writer::move_lines(self.stores, self.model.closed).await.unwrap();
+        self.model.serve();
+        let (rows, Model { orders, line, .. }) = (self.rows().await, &self.model);
+        for (order, status) in orders {
+            assert_eq!(rows[&order.id].status, *status, "{context}: {order:?}");
+        }
+        for (place, order) in
+            line.iter().map(|at| &orders[*at].0).enumerate().filter(|_| !self.model.takes_entries)
+        {
+            let ahead =
+                line[..place].iter().filter(|at| orders[**at].0.variant == order.variant).count();
+            assert!(rows[&order.id].ahead.unwrap() >= ahead as i64, "{context}: {order:?}");
+        }
     }
 
     async fn operate(&mut self, turn: usize) {
@@ -187,23 +262,46 @@ impl Run<'_> {
 
 #[tokio::test]
 async fn the_stores_agree_with_a_model_through_the_whole_life_of_orders() {
+    run(0..6, json!({})).await;
+}
+
+#[tokio::test]
+async fn the_stores_agree_with_a_model_of_a_waiting_list() {
+    run(6..9, json!({ "waiting_list": true })).await;
+}
+
+#[tokio::test]
+async fn the_stores_agree_with_a_model_of_a_draw() {
+    run(10..13, json!({ "waiting_list": true, "draw_at": crate::in_seconds(3600) })).await;
+}
+
+async fn run(seeds: std::ops::Range<u64>, terms: serde_json::Value) {
     let stack = crate::stack().await;
     let stores = stack.stores().await;
-    for seed in 0..8 {
+    for seed in seeds {
         let stock = if seed % 4 == 0 { vec![14] } else { vec![7, 0, 9] };
         let mut draft = if seed % 4 == 0 { json!({ "stock": 14 }) } else { crate::sizes(&stock) };
-        let fields = json!({ "slug": format!("s{seed}"), "title": "t", "price_minor": 5, "currency": "EUR", "per_buyer_limit": LIMIT });
+        let fields = json!({ "slug": format!("s{seed}"), "title": "t", "price_minor": 5, "currency": "EUR", "per_buyer_limit": LIMIT, "max_lapses": MAX_LAPSES });
         draft.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        draft.as_object_mut().unwrap().extend(terms.as_object().unwrap().clone());
         stores.create(&[serde_json::from_value(draft).unwrap()]).await.unwrap();
         let sale = stack.catalog_entry(&format!("s{seed}")).await;
-        let model = Model { stock, ..Model::default() };
+        let (has_line, takes_entries) =
+            (terms["waiting_list"] == true, terms["draw_at"].is_string());
+        let model = Model { stock, has_line, takes_entries, ..Model::default() };
         let mut run =
             Run { stack: &stack, stores: &stores, sale, model, random: Rng::with_seed(seed) };
         for turn in 0..200 {
             if turn == 180 {
                 run.model.closed = stores.close(run.sale.id).await.unwrap().closed;
+            } else if turn == 30 && takes_entries {
+                run.draw().await;
+            } else {
+                run.operate(turn).await;
             }
-            run.operate(turn).await;
+            if has_line {
+                run.compare_line(&format!("seed {seed}, turn {turn}")).await;
+            }
             let (audit, model) = (stores.audit(run.sale.id).await.unwrap(), &run.model);
             assert!(audit.balanced, "seed {seed}, turn {turn}: {audit:?}");
             let expected = |variant: i16| {

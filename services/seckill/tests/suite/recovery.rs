@@ -120,7 +120,12 @@ async fn a_rebuild_that_died_halfway_is_redone_and_its_late_steps_do_nothing() {
     assert!(
         !ledger.begin(dead_epoch, &Head::default(), Link(1)).await.unwrap()
             && !ledger
-                .open(dead_epoch, &Loaded { buyers: 45_001, held: vec![0] }, &terms, Change::FIRST)
+                .open(
+                    dead_epoch,
+                    &Loaded { buyers: 45_001, ..Loaded::nothing(&terms) },
+                    &terms,
+                    Change::FIRST
+                )
                 .await
                 .unwrap()
     );

@@ -92,7 +92,7 @@ async fn withdrawals_race_purchases_without_touching_a_sold_unit() {
 #[tokio::test]
 async fn units_withheld_for_an_operator_who_died_go_back_on_sale() {
     let (stack, api) = shop(1, DEFAULTS, &[NO_WRITER]).await;
-    stack.stores().await.ledger(stack.sale_id("s").await).withhold(0, 0, 1).await.unwrap();
+    stack.stores().await.ledger(stack.sale_id("s").await).withhold(0, 0, 1, 0).await.unwrap();
     api.buy("s", "a").await.refused(503, "unavailable");
     let _writer = stack.serve(&[WRITER]).await;
     eventually("the unit to sell", async || api.buy("s", "a").await.status == 202).await;

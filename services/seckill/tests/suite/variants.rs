@@ -102,11 +102,11 @@ async fn units_return_to_their_own_size_and_a_size_can_be_added_in_mid_sale() {
     let audit = api.admin_get("sales/s/audit").await.json;
     assert_eq!(
         audit["variants"][2],
-        json!({ "id": "X=L", "stock": 4, "available": 3, "queued": 0, "unpaid": 1, "paid": 0 })
+        json!({ "id": "X=L", "stock": 4, "available": 3, "queued": 0, "unpaid": 1, "paid": 0, "waiting": 0 })
     );
     let export = api.run(&["orders", "export", "s"]).await.ok();
     assert!(
-        export.contains("\"refund_reference\",\"variant\"\n") && export.contains(",\"X=L\"\n"),
+        export.contains("\"refund_reference\",\"variant\",") && export.contains(",\"X=L\","),
         "{export}"
     );
 

@@ -18,6 +18,15 @@ struct Receiver {
 
 impl Receiver {
     async fn add(api: &Instance, status: u16, retry_after: &'static str) -> Self {
+        Self::for_events(api, status, retry_after, Value::Null).await
+    }
+
+    async fn for_events(
+        api: &Instance,
+        status: u16,
+        retry_after: &'static str,
+        events: Value,
+    ) -> Self {
         let (answer, requests) =
             (Arc::new(Mutex::new((status, retry_after))), Arc::<Mutex<Vec<_>>>::default());
         let shared = (answer.clone(), requests.clone());
@@ -28,7 +37,11 @@ impl Receiver {
         };
         let url = harness::serve(axum::Router::new().fallback(receive)).await;
         Self {
-            webhook: api.admin_post("webhooks", json!({ "url": url })).await.is(201).json,
+            webhook: api
+                .admin_post("webhooks", json!({ "url": url, "events": events }))
+                .await
+                .is(201)
+                .json,
             answer,
             requests,
         }
@@ -123,4 +136,39 @@ async fn after_a_rotation_both_secrets_verify_for_a_day() {
         assert!(body.contains(r#""variant":"0""#) && body.contains(r#""total":"19.99""#), "{body}");
         stack.execute("UPDATE seckill.webhooks SET rotated_at = now() - interval '1 day'").await;
     }
+}
+
+#[tokio::test]
+async fn a_winner_is_created_once_served_and_only_a_webhook_that_asks_hears_of_the_others() {
+    let (stack, api) = shop(1, json!({ "draw_at": crate::in_seconds(3600) }), &[]).await;
+    let usual = Receiver::add(&api, 200, "").await;
+    let asking = Receiver::for_events(&api, 200, "", json!(["order.waiting", "order.lost"])).await;
+    let misspelt = json!({ "url": "http://127.0.0.1:1", "events": ["order.won"] });
+    assert_eq!(api.admin_post("webhooks", misspelt).await.is(422).field("field"), "events");
+    stack.fill("s", 0..3, 3).await;
+    stack.end_entries("s").await;
+    eventually("the winner", async || usual.heard() == 1).await;
+    api.admin_post("sales/s/close", json!({})).await.is(200);
+    eventually("the others", async || asking.heard() == 5).await;
+
+    let heard = |receiver: &Receiver| {
+        let requests = receiver.requests.lock();
+        let events = requests.iter().map(|(_, body)| serde_json::from_str::<Value>(body).unwrap());
+        let mut events: Vec<_> = events
+            .map(|event| format!("{} {}", event["type"].as_str().unwrap(), event["data"]["place"]))
+            .collect();
+        events.sort();
+        events
+    };
+    assert_eq!(heard(&usual), ["order.created 1"]);
+    assert_eq!(
+        heard(&asking),
+        [
+            "order.lost 2",
+            "order.lost 3",
+            "order.waiting null",
+            "order.waiting null",
+            "order.waiting null"
+        ]
+    );
 }

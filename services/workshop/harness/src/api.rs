@@ -118,6 +118,28 @@ impl Api {
         Answer::to(self.purchase(slug, &token(buyer), quantity, key).json(&body)).await
     }
 
+    /// Buys, or else joins the line.
+    pub async fn wait(
+        &self,
+        slug: &str,
+        buyer: &str,
+        variant: Option<&str>,
+        quantity: i64,
+        key: &str,
+    ) -> Answer {
+        let body = json!({ "quantity": quantity, "variant": variant, "wait": true });
+        Answer::to(self.purchase(slug, &token(buyer), quantity, key).json(&body)).await
+    }
+
+    /// Waits until a buyer's order has this status, and returns it.
+    pub async fn becomes(&self, slug: &str, buyer: &str, id: &str, status: &str) -> Value {
+        let read = async || {
+            let order = self.read(buyer, &format!("{slug}/orders/{id}")).await;
+            (order.field("status") == status).then_some(order.json)
+        };
+        local_servers::until(&format!("{buyer}'s order to be {status}"), read).await.unwrap()
+    }
+
     pub async fn buy(&self, slug: &str, buyer: &str) -> Answer {
         self.order(slug, buyer, 1, "first").await
     }

@@ -119,6 +119,23 @@ impl Stack {
         }
     }
 
+    /// Moves a draw to this moment, which only a recovery may do otherwise.
+    pub async fn end_entries(&self, slug: &str) {
+        let sale = self.sale_id(slug).await;
+        let recovering =
+            |is| format!("UPDATE seckill.stream_cursors SET recovering = {is} WHERE sale = {sale}");
+        let moved = format!(
+            "UPDATE seckill.sales SET draw_at = clock_timestamp() + interval '2 ms' WHERE id = {sale}"
+        );
+        self.execute(&[recovering(true), moved, recovering(false)].join(";")).await;
+        let stores = self.stores().await;
+        let deliver = async || {
+            stores.deliver(&mut stores.database.connection().await.unwrap(), sale).await.is_ok()
+        };
+        eventually("the ledger to follow", deliver).await;
+        crate::pause(5).await;
+    }
+
     /// As a writer in the middle of a step does.
     pub async fn lock_cursor(&self, slug: &str) -> Transaction {
         let (sale, database) = (self.sale_id(slug).await, self.stores().await.database);

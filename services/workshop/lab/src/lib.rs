@@ -4,6 +4,7 @@
 //! One file per lab; `setup` has what they share, and `report` prints.
 
 mod avalanche;
+mod bots;
 mod breakdown;
 mod eviction;
 mod lock;
@@ -35,9 +36,10 @@ macro_rules! labs {
     };
 }
 
-const LABS: [Lab; 11] = labs! {
+const LABS: [Lab; 12] = labs! {
     oversell, "oversell", "Which ways to take stock sell exactly the stock, and how fast?", "services/lib/ledger/lua/reserve.lua";
     lost_order, "lost-order", "What if the process dies between taking stock and queueing the order?", "services/lib/ledger/lua/reserve.lua";
+    bots, "bots", "Who wins when scripts race people, first come or by a draw?", "services/order-writer/src/drawer.rs";
     lock, "lock", "What does a Redis lock need, and what can it never give?", "services/detail-page/src/cache/lock.rs";
     penetration, "penetration", "What do requests for sales that don't exist cost Postgres?", "services/detail-page/src/cache/known.rs";
     breakdown, "breakdown", "What does a crowd on one cold page cost Postgres?", "services/detail-page/src/cache/flights.rs";

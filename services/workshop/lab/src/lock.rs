@@ -137,7 +137,9 @@ async fn fence(lab: &LabStores) -> Result<Report> {
     let _second = hold(&locks(&[lab.server.admin_url()]).await?, "rebuild").await?;
     lab.server.ask::<()>(&["SET", "held", "7"]).await?;
     begin(3).await?;
-    ledger.open(3, &Loaded { buyers: 0, held: vec![7] }, &terms, Change::FIRST).await?;
+    ledger
+        .open(3, &Loaded { held: vec![7], ..Loaded::nothing(&terms) }, &terms, Change::FIRST)
+        .await?;
 
     lab.server.ask::<()>(&["SET", "held", "0"]).await?;
     ledger.open(2, &Loaded::nothing(&terms), &terms, Change::FIRST).await?;

@@ -87,13 +87,14 @@ pub fn draft(slug: &str, stock: usize) -> Result<NewSale> {
 pub fn purchase(sale: SaleId, buyer: usize) -> domain::Result<Purchase> {
     let buyer = Buyer::new(format!("buyer-{buyer}"))?;
     let id = OrderId::derive(sale, &buyer, IdempotencyKey::parse("1")?);
-    // No lab's orders reach Postgres, so any key will do.
+    // These orders never reach Postgres, so any key will do.
     Ok(Purchase {
         id,
         buyer_hash: BuyerKey::default().hash(&buyer),
         buyer,
         quantity: 1,
         variant: 0,
+        options: Default::default(),
     })
 }
 

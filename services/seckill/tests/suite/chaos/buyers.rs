@@ -13,7 +13,10 @@ use super::checker::{self, Attempt, History, LIMIT, SIZES};
 const BUYERS_AT_ONCE: u64 = 16;
 pub const PLENTY: &str = "plenty-0";
 
-/// Pairs of sales: one that never runs out, and one with sizes that always does.
+/// Its draw falls among the first faults, and its line is served from then on.
+pub const DRAWN: &str = "scarce-drawn";
+
+/// Pairs of sales: one that never runs out, and one with sizes that always does. And one draw.
 pub struct Load {
     shared: Arc<Shared>,
     tasks: JoinSet<()>,
@@ -30,11 +33,14 @@ impl Load {
     pub async fn start(stack: &Stack, apis: Vec<Api>, pairs: usize, seed: u64) -> Self {
         let pair =
             |n| [(format!("plenty-{n}"), 10_000_000), (format!("scarce-{n}"), SIZES.iter().sum())];
-        let sales: Vec<_> = (0..pairs).flat_map(pair).collect();
+        let sales: Vec<_> =
+            (0..pairs).flat_map(pair).chain([(DRAWN.into(), SIZES.iter().sum())]).collect();
         for (slug, stock) in &sales {
             let mut fields =
                 if slug.starts_with("scarce") { crate::sizes(&SIZES) } else { json!({}) };
             (fields["per_buyer_limit"], fields["pay_within_seconds"]) = (LIMIT.into(), 2.into());
+            fields["max_lapses"] = 1000.into();
+            fields["draw_at"] = json!((slug == DRAWN).then(|| crate::in_seconds(6)));
             apis[0].create(slug, *stock, fields).await;
             for api in &apis {
                 api.knows(slug).await;
@@ -56,6 +62,7 @@ impl Load {
         tasks.spawn(async move {
             while !watcher.stopping.load(Relaxed) {
                 checker::never_oversold(&sql).await;
+                checker::nobody_is_passed_over(&sql).await;
                 pause(100).await;
             }
         });
@@ -99,13 +106,15 @@ impl Load {
         self.tasks.join_all().await;
         let history = std::mem::take(&mut *self.shared.history.lock());
         checker::wait_for_rows(stack, &history.owed()).await;
+        checker::line_is_served_in_drawn_order(stack, &self.shared.apis[0]).await;
         let unpaid = "SELECT count(*) FROM seckill.order_report WHERE status = 'unpaid'";
         eventually("the last orders to expire", async || stack.number(unpaid).await == 0).await;
-        for (slug, stock) in &self.shared.sales {
+        let open_sales = || self.shared.sales.iter().filter(|(slug, _)| slug != DRAWN);
+        for (slug, stock) in open_sales() {
             checker::never_stranded(stack, &self.shared.apis[0], slug, *stock).await;
         }
         history.check(stack).await;
-        for (slug, _) in self.shared.sales.iter().filter(|(slug, _)| slug.starts_with("scarce")) {
+        for (slug, _) in open_sales().filter(|(slug, _)| slug.starts_with("scarce")) {
             checker::sells_out_exactly(stack, &self.shared.apis[0], slug).await;
         }
     }
@@ -121,12 +130,14 @@ impl Shared {
             (attempt.buyer.clone(), random.u64(..).to_string(), attempt.quantity);
         attempt.variant =
             slug.starts_with("scarce").then(|| random.usize(..SIZES.len()).to_string());
+        let waits = random.bool();
         // A few give up after a failure, and a few retry after a success.
         for _ in 0..random.usize(1..8) {
-            let answer = self
-                .any(random)
-                .order_variant(slug, &buyer, attempt.variant.as_deref(), quantity, &key)
-                .await;
+            let (api, variant) = (self.any(random), attempt.variant.as_deref());
+            let answer = match waits {
+                true => api.wait(slug, &buyer, variant, quantity, &key).await,
+                false => api.order_variant(slug, &buyer, variant, quantity, &key).await,
+            };
             self.history.lock().hear(&mut attempt, &answer);
             if attempt.is_answered() && (attempt.order.is_none() || random.u8(..4) > 0) {
                 break;

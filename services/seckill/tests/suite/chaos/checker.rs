@@ -4,8 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Instant;
 
+use domain::draw::TextHash;
 use harness::{Answer, Api, Stack, eventually, until_answered};
 use sqlx::PgPool;
+
+use super::buyers::DRAWN;
 
 pub const LIMIT: i64 = 3;
 /// The stock of each variant of a scarce sale.
@@ -169,15 +172,76 @@ pub async fn never_oversold(sql: &PgPool) {
         SELECT sale FROM seckill.order_report WHERE sale LIKE 'scarce%' AND status IN ('unpaid', 'paid')
         GROUP BY GROUPING SETS ((sale, buyer), (sale, variant))
         HAVING sum(quantity) > coalesce(($2::bigint[])[variant::int + 1], $1)";
-    match sqlx::query_scalar::<_, String>(query).bind(LIMIT).bind(SIZES).fetch_all(sql).await {
-        Ok(oversold) => assert!(oversold.is_empty(), "never oversold: {oversold:?}"),
-        Err(error) => assert!(
-            !error
-                .as_database_error()
-                .and_then(|error| error.code())
-                .is_some_and(|code| code.starts_with("42"))
-        ),
+    let oversold = sqlx::query_scalar(query).bind(LIMIT).bind(SIZES).fetch_all(sql).await;
+    finds_nothing("never oversold", oversold);
+}
+
+/// No order gets units while one that wants no more waits before it. An order that never waited
+/// may come later only if those that do all fit.
+pub async fn nobody_is_passed_over(sql: &PgPool) {
+    let query = "
+        WITH orders AS MATERIALIZED (
+            SELECT id, variant, quantity, status, turn, ticket, placed_at, pay_by FROM seckill.order_details WHERE sale = $1),
+        held AS (SELECT variant, sum(quantity) FILTER (WHERE status IN ('unpaid', 'paid')) AS units FROM orders GROUP BY 1)
+        SELECT waiting.id::text FROM orders waiting JOIN orders served USING (variant) JOIN held USING (variant)
+        WHERE waiting.status = 'waiting' AND served.pay_by IS NOT NULL AND CASE
+            WHEN served.turn IS NOT NULL THEN served.turn > waiting.turn AND served.quantity >= waiting.quantity
+            ELSE served.placed_at > waiting.placed_at AND units + waiting.quantity > ($2::bigint[])[variant::int + 1] END";
+    finds_nothing("fair", sqlx::query_scalar(query).bind(DRAWN).bind(SIZES).fetch_all(sql).await);
+}
+
+fn finds_nothing(promise: &str, found: sqlx::Result<Vec<String>>) {
+    match found {
+        Ok(found) => assert!(found.is_empty(), "{promise}: {found:?}"),
+        Err(error) => {
+            let code = error.as_database_error().and_then(|error| error.code());
+            assert!(!code.is_some_and(|code| code.starts_with("42")), "{error}");
+        }
     }
+}
+
+/// The published draw has every entry that was not withdrawn, and gives the stored places. No unit
+/// stays free that someone in line fits. Ends by closing the sale.
+pub async fn line_is_served_in_drawn_order(stack: &Stack, api: &Api) {
+    let read = async || {
+        Some(api.get(&format!("/api/sales/{DRAWN}/draw")).await)
+            .filter(|draw| draw.json["seed"].is_string())
+    };
+    let draw = local_servers::until("the draw", read).await.unwrap();
+    let file = until_answered(async || api.get(&format!("/api/sales/{DRAWN}/draw/entries")).await)
+        .await
+        .is(200)
+        .text;
+    let rank = |ticket: &String| {
+        TextHash::of(&format!("{}:{}:{ticket}", draw.field("seed"), TextHash::of(&file)))
+    };
+    let mut tickets: Vec<_> = file.lines().map(|line| line[..32].to_owned()).collect();
+    tickets.sort_by_cached_key(rank);
+    let query = "
+        SELECT replace(ticket::text, '-', '') FROM seckill.order_details
+        WHERE sale = $1 AND ticket IS NOT NULL AND (place IS NOT NULL OR status NOT IN ('cancelled', 'rejected')) ORDER BY place";
+    let stored: Vec<String> =
+        sqlx::query_scalar(query).bind(DRAWN).fetch_all(&stack.sql).await.unwrap();
+    assert_eq!(stored, tickets, "fair");
+
+    let could_be_served = format!(
+        "SELECT count(*) FROM seckill.order_report o WHERE sale = '{DRAWN}' AND status = 'waiting'
+        AND quantity <= (ARRAY{SIZES:?})[variant::int + 1] - (
+            SELECT coalesce(sum(quantity), 0) FROM seckill.order_report
+            WHERE sale = o.sale AND variant = o.variant AND status IN ('unpaid', 'paid'))"
+    );
+    eventually("never stranded: everyone who fits to be served", async || {
+        stack.number(&could_be_served).await == 0
+    })
+    .await;
+    until_answered(async || {
+        api.admin_post(&format!("sales/{DRAWN}/close"), serde_json::json!({})).await
+    })
+    .await
+    .is(200);
+    let waiting = "SELECT count(*) FROM seckill.order_report WHERE status = 'waiting'";
+    eventually("the rest to lose", async || stack.number(waiting).await == 0).await;
+    println!("drawn {}", tickets.len());
 }
 
 pub async fn never_stranded(stack: &Stack, api: &Api, slug: &str, stock: i64) {
