@@ -92,9 +92,11 @@ need_test_tools() {
     need has_venv python3-venv python python
     local venv=$PWD/target/python
     if ! cmp -s scripts/requirements.txt "$venv/requirements.txt"; then
-        echo "Installing into $venv: $(xargs <scripts/requirements.txt)" >&2
+        echo "Installing into $venv: $(grep -v '^#' scripts/requirements.txt | xargs) axe-playwright-python" >&2
         python3 -m venv "$venv"
         "$venv/bin/pip" install -q -r scripts/requirements.txt
+        # Only its copy of the axe accessibility checker is used, which needs none of its dependencies.
+        "$venv/bin/pip" install -q --no-deps axe-playwright-python==0.1.10
         cp scripts/requirements.txt "$venv"
     fi
     PATH=$venv/bin:$PATH

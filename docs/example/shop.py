@@ -1,10 +1,11 @@
-"""A shop's side of seckill: login, checkout and a webhook.
+"""A shop's side of seckill: login, checkout, a product page with the buy box, and a webhook.
 
 It reads SECKILL_URL, SECKILL_ADMIN_URL, SECKILL_ADMIN_TOKEN, SECKILL_JWT_SECRET and
 WEBHOOK_SECRET, listens on the port given as its argument, and prints each step. The signed-in
 customer and the payment provider are pretended.
 """
 
+import html
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ import requests
 from standardwebhooks import Webhook, WebhookVerificationError
 
 STOREFRONT = os.environ["SECKILL_URL"]
+SHOP = f"http://127.0.0.1:{sys.argv[1]}"
 CUSTOMER = "customer-1"  # In a real shop, from the session.
 
 
@@ -34,17 +36,32 @@ def admin(method: str, path: str, body: dict[str, str] | None = None) -> request
     raise TimeoutError("seckill does not answer; keep the authorisation, and try again later")
 
 
-def log_in(return_to: str) -> str:
-    claims = {"sub": CUSTOMER, "exp": int(time.time()) + 3600}
-    token = jwt.encode(claims, os.environ["SECKILL_JWT_SECRET"], "HS256")
-    # A token must never be sent on to an address that a stranger chose.
-    page = return_to if return_to.startswith(f"{STOREFRONT}/") else f"{STOREFRONT}/"
-    return f"{page}#token={token}"
+def own_page(return_to: str) -> str:
+    """A token must never be sent on to an address that a stranger chose."""
+    is_own = return_to.startswith((f"{STOREFRONT}/", f"{SHOP}/"))
+    return return_to if is_own else f"{STOREFRONT}/"
 
 
-def check_out(sale: str, order_id: str) -> str:
-    page = f"/sales/{quote(sale, safe='')}"
-    path = f"{page}/orders/{quote(order_id, safe='')}"
+def log_in() -> str:
+    claims = {"sub": CUSTOMER, "exp": int(time.time()) + 24 * 3600}
+    return jwt.encode(claims, os.environ["SECKILL_JWT_SECRET"], "HS256")
+
+
+def product_page(sale: str) -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width,initial-scale=1">
+<title>Our shop</title>
+<script async src="{STOREFRONT}/buy-box.js"></script>
+<main style="max-width: 30rem; margin: auto; font-family: serif">
+  <h1>A product of our shop</h1>
+  <seckill-buy-box sale="{html.escape(sale)}">Loading the sale…</seckill-buy-box>
+</main>"""
+
+
+def check_out(sale: str, order_id: str) -> None:
+    path = f"/sales/{quote(sale, safe='')}/orders/{quote(order_id, safe='')}"
     # The total comes from seckill, never from the browser.
     order = admin("GET", path).json()
     if order.get("buyer") == CUSTOMER and order["status"] == "unpaid":
@@ -52,17 +69,21 @@ def check_out(sale: str, order_id: str) -> str:
         print("authorise", order["total_minor"], order["currency"], flush=True)
         paid = admin("POST", f"{path}/pay", {"reference": reference}).ok
         print("capture" if paid else "void", reference, flush=True)
-    return STOREFRONT + page
 
 
 class Shop(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
+        page = own_page(query.get("return_to", ""))
         if url.path == "/login":
-            self.answer(303, log_in(query.get("return_to", "")))
+            self.answer(303, f"{page}#token={log_in()}")
         elif url.path == "/checkout":
-            self.answer(303, check_out(query.get("sale", ""), query.get("order", "")))
+            check_out(query.get("sale", ""), query.get("order", ""))
+            self.answer(303, page)
+        elif url.path.startswith("/products/"):
+            self.answer(200)
+            self.wfile.write(product_page(url.path.removeprefix("/products/")).encode())
         else:
             self.answer(404)
 
@@ -78,6 +99,7 @@ class Shop(BaseHTTPRequestHandler):
 
     def answer(self, status: int, location: str | None = None) -> None:
         self.send_response(status)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
         if location:
             self.send_header("Location", quote(location, safe=":/?#=&%"))
         self.end_headers()

@@ -9,6 +9,7 @@ mod pages;
 mod plot;
 mod shapes;
 mod shop;
+mod storefront;
 mod stress;
 mod webhooks;
 mod wrk;
@@ -41,6 +42,8 @@ benchmarks! {
     "crowding" => crowding::run,
     "webhooks" => webhooks::run,
     "pages" => pages::run,
+    "opening" => storefront::opening,
+    "pictures" => storefront::pictures,
     "start" => stress::start,
 }
 

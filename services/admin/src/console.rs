@@ -3,10 +3,11 @@
 use axum::Router;
 use web::{Asset, Bundle, Lifetime};
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("console.css", include_str!("../assets/console.css")),
     ("charts.js", include_str!("../assets/charts.js")),
     ("console.js", include_str!("../assets/console.js")),
+    ("shop.js", include_str!("../assets/shop.js")),
     ("icon.svg", include_str!("../assets/icon.svg")),
 ];
 

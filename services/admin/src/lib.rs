@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `sales`, `orders`, `webhooks` | the routes |
+//! | `sales`, `orders`, `shop`, `webhooks` | the routes |
 //! | `import/` | sales from a spreadsheet |
 //! | `paging` | lists by cursor |
 //! | `console`, `readings`, `assets/` | the live console |
@@ -15,6 +15,7 @@ mod orders;
 mod paging;
 mod readings;
 mod sales;
+mod shop;
 mod webhooks;
 
 use std::sync::Arc;
@@ -87,6 +88,7 @@ pub fn router(
         .routes(routes!(sales::recover))
         .routes(routes!(sales::show_recovery))
         .routes(routes!(sales::audit))
+        .routes(routes!(shop::show_shop, shop::set_shop))
         .routes(routes!(import::import))
         .routes(routes!(orders::list_orders))
         .routes(routes!(orders::show_order))

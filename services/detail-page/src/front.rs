@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use database::{Database, SaleSubscriber};
+use database::{Database, FeedSubscriber, SharedSettings};
 use domain::{CatalogEntry, Result};
 use parking_lot::RwLock;
 use web::Asset;
@@ -11,7 +11,7 @@ use crate::render::Storefront;
 
 const SALES_SHOWN: i64 = 60;
 
-/// The list of sales, rendered again only after one of them has changed.
+/// The list of sales, rendered again only after one of them, or the shop, has changed.
 pub struct Front {
     database: Database,
     storefront: Arc<Storefront>,
@@ -52,8 +52,12 @@ impl Front {
     }
 }
 
-impl SaleSubscriber for Front {
+impl FeedSubscriber for Front {
     fn changed(&self, _: &CatalogEntry) {
+        self.changes.fetch_add(1, SeqCst);
+    }
+
+    fn settings_changed(&self, _: &SharedSettings) {
         self.changes.fetch_add(1, SeqCst);
     }
 

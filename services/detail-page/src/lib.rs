@@ -3,7 +3,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `routes` | the public reads |
-//! | `render`, `placeholder`, `assets/` | the storefront |
+//! | `render/` | the storefront's HTML |
+//! | `assets/` | its styles, and the buy box's script, which starts in `buy-box/start.js` |
 //! | `cache/` | memory, then Redis, then Postgres; one file for each defence |
 //! | `front` | the list of sales |
 //! | `entries` | a draw's file of entries |
@@ -12,7 +13,6 @@
 pub mod cache;
 mod entries;
 mod front;
-mod placeholder;
 mod render;
 mod routes;
 mod status;
@@ -20,7 +20,7 @@ mod status;
 use std::sync::Arc;
 
 use axum::Router;
-use database::SaleSubscriber;
+use database::FeedSubscriber;
 use operations::Stores;
 use redis_client::Redis;
 use url::Url;
@@ -75,12 +75,12 @@ impl Pages {
         })
     }
 
-    pub fn subscribers(&self) -> [Arc<dyn SaleSubscriber>; 2] {
+    pub fn subscribers(&self) -> [Arc<dyn FeedSubscriber>; 2] {
         [self.cache.clone(), self.front.clone()]
     }
 
     pub fn router(self: Arc<Self>) -> Router {
-        let assets = self.storefront.bundle.routes.clone();
+        let assets = self.storefront.file_routes();
         Router::from(routes::all()).with_state(self).merge(assets)
     }
 }

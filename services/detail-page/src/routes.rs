@@ -8,8 +8,10 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
-use domain::{Code, Draw, Error, Sale, Slug};
+use domain::{Code, DateTime, Draw, Error, Sale, Slug};
 use headers::{ETag, HeaderMapExt, IfNoneMatch};
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use web::{Path, Problem, Reply};
@@ -23,7 +25,9 @@ pub fn all() -> OpenApiRouter<Arc<Pages>> {
     OpenApiRouter::new()
         .route("/", get(front))
         .route("/sales/{slug}", get(page))
+        .route("/sales/{slug}/calendar.ics", get(calendar))
         .routes(routes!(description))
+        .routes(routes!(time))
         .routes(routes!(status))
         .routes(routes!(draw))
         .routes(routes!(draw_entries))
@@ -55,6 +59,27 @@ async fn page(pages: Shared, Path(slug): Path<String>, request: Request) -> Resp
     }
 }
 
+async fn calendar(pages: Shared, Path(slug): Path<String>) -> Reply {
+    let calendar = pages.storefront.calendar(&pages.cache.get(&slug).await?.page.sale);
+    let headers =
+        [(CONTENT_TYPE, "text/calendar; charset=utf-8"), (CACHE_CONTROL, "public, max-age=5")];
+    Ok((headers, calendar).into_response())
+}
+
+#[derive(Serialize, ToSchema)]
+struct Time {
+    now: DateTime,
+}
+
+/// Read the clock that opens a sale, by a method that no cache stores.
+#[utoipa::path(post, path = "/api/sales/{slug}/time", params(("slug" = Slug, Path)),
+    responses((status = 200, body = Time, description = "For a countdown's last minutes.")))]
+async fn time(pages: Shared, Path(slug): Path<String>) -> Reply {
+    let now = pages.statuses.get(&pages.cache.get(&slug).await?.page.sale).await?.ledger_time();
+    Ok(([(ACCESS_CONTROL_ALLOW_ORIGIN, "*")], web::json(StatusCode::OK, &Time { now }))
+        .into_response())
+}
+
 /// Read a sale's description.
 #[utoipa::path(get, path = "/api/sales/{slug}", params(("slug" = Slug, Path)),
     responses((status = 200, body = Sale, description = "Cacheable."), (status = 304, description = "Unchanged.")))]
@@ -66,7 +91,7 @@ async fn description(pages: Shared, Path(slug): Path<String>, request: Request) 
 #[utoipa::path(get, path = "/api/sales/{slug}/status", params(("slug" = Slug, Path)),
     responses((status = 200, body = Status, description = "Cacheable for a second.")))]
 async fn status(pages: Shared, Path(slug): Path<String>) -> Reply {
-    Ok(for_a_second(pages.statuses.get(&pages.cache.get(&slug).await?.page.sale).await?))
+    Ok(for_a_second(pages.statuses.get(&pages.cache.get(&slug).await?.page.sale).await?.json))
 }
 
 /// Read what is public of a sale's draw.

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use domain::{DateTime, LineProgress, Result, Sale, SaleId, SaleState, VariantStock};
@@ -42,10 +42,25 @@ struct VariantStatus {
     available: i64,
 }
 
+/// One status, ready to send.
+#[derive(Clone)]
+pub struct Reading {
+    pub json: Bytes,
+    now: DateTime,
+    read_at: Instant,
+}
+
+impl Reading {
+    /// What the ledger's clock says by now.
+    pub fn ledger_time(&self) -> DateTime {
+        self.now + self.read_at.elapsed()
+    }
+}
+
 pub struct Statuses {
     redis: Redis,
-    recent: Cache<SaleId, Bytes>,
-    flights: Flights<SaleId, Bytes>,
+    recent: Cache<SaleId, Reading>,
+    flights: Flights<SaleId, Reading>,
 }
 
 impl Statuses {
@@ -54,14 +69,14 @@ impl Statuses {
         Arc::new(Self { redis, recent, flights: Flights::default() })
     }
 
-    pub async fn get(self: &Arc<Self>, sale: &Sale) -> Result<Bytes> {
+    pub async fn get(self: &Arc<Self>, sale: &Sale) -> Result<Reading> {
         match self.recent.get(&sale.id) {
-            Some(document) => Ok(document),
+            Some(reading) => Ok(reading),
             None => self.flights.join(sale.id, || self.clone().read(sale.clone())).await,
         }
     }
 
-    async fn read(self: Arc<Self>, sale: Sale) -> Result<Bytes> {
+    async fn read(self: Arc<Self>, sale: Sale) -> Result<Reading> {
         let Sale { id, stock, version, variants, draw, .. } = sale;
         let status = if sale.archived {
             Status {
@@ -95,8 +110,9 @@ impl Statuses {
                 version,
             }
         };
-        let document = Bytes::from(serde_json::to_vec(&status).expect("a status has string keys"));
-        self.recent.insert(id, document.clone());
-        Ok(document)
+        let json = serde_json::to_vec(&status).expect("a status has string keys").into();
+        let reading = Reading { json, now: status.now, read_at: Instant::now() };
+        self.recent.insert(id, reading.clone());
+        Ok(reading)
     }
 }

@@ -23,6 +23,12 @@ struct NewOrder {
     /// In a sale with a waiting list, join the line if too few units are left.
     #[serde(default)]
     wait: bool,
+    /// The unit price that the buyer saw. If the sale has another, the purchase is refused.
+    #[schema(minimum = 0)]
+    price_minor: Option<i64>,
+    /// Likewise for the currency.
+    #[schema(example = "USD")]
+    currency: Option<String>,
 }
 
 /// Buy units of a sale, enter its draw, or join its line.
@@ -90,12 +96,12 @@ async fn validate(api: &Api, slug: &str, request: Request) -> Reply<ValidPurchas
     web::check_no_query(&head.uri)?;
     let identity = api.admit_buyer(&head.headers).await?;
     let key = web::idempotency_key(&head.headers)?;
-    let NewOrder { quantity, variant, wait } =
+    let NewOrder { quantity, variant, wait, price_minor, currency } =
         Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;
     let sale = api.catalog.find(slug)?;
     let early = sale.early_group.as_ref().is_some_and(|group| identity.is_in_group(group));
     let mut purchase = Purchase::new(&sale, identity.buyer, key, quantity, variant.as_deref())?;
-    purchase.options = PurchaseOptions { wait, early };
+    purchase.options = PurchaseOptions::new(wait, early, price_minor, currency.as_deref())?;
     Ok(ValidPurchase { sale, purchase, variant_id: variant })
 }
 

@@ -14,7 +14,8 @@ use web::{NoInput, Path, Reply, TokenSettings};
 use crate::Api;
 use crate::orders::change_own_order;
 
-const GUEST_FOR: Duration = Duration::from_secs(24 * 3600);
+/// A guest has no other way back to their orders.
+const GUEST_FOR: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub fn routes(tokens: TokenSettings) -> Router<Arc<Api>> {
     Router::new()

@@ -30,6 +30,8 @@ enum Command {
     Sale(operate::Operation<operate::sale::Action>),
     /// Export a sale's orders
     Orders(operate::Operation<operate::orders::Action>),
+    /// Set the storefront's name, colour and language
+    Shop(operate::Operation<operate::shop::Action>),
     /// Send order events to a shop's systems
     Webhook(operate::Operation<operate::webhook::Action>),
     /// Check the books across both stores; exits 1 when they don't balance
@@ -79,6 +81,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Webhook(webhook) => {
             operate::webhook::run(webhook.target.client()?, webhook.action).await
         }
+        Command::Shop(shop) => operate::shop::run(shop).await,
         Command::Audit(arguments) => operate::audit::run(arguments).await,
         Command::Draw(action) => operate::draw::run(action).await,
         Command::Token(arguments) => operate::token::run(arguments),

@@ -102,7 +102,10 @@ fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<Cow<'a, str>> {
 /// The first column in which a row and its sale differ.
 fn difference(row: &SaleRow, sale: &Sale) -> Option<&'static str> {
     let (in_row, stored) = (row.draft.fields.to_json(), sale.fields.to_json());
-    let mut compared = FIELDS.iter().filter(|field| row.has_opening || field.name != "opens_at");
+    // A file that was imported when descriptions were plain text is still safe to repeat.
+    let mut compared = FIELDS
+        .iter()
+        .filter(|field| field.name != "markdown" && (row.has_opening || field.name != "opens_at"));
     let differing = compared.rfind(|field| in_row[&field.name] != stored[&field.name]);
     differing
         .map(|field| field.name_as_text())

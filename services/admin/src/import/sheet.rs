@@ -188,6 +188,7 @@ fn read_cell(field: &Field, cell: &str, currency: &str, zone: Option<Tz>) -> Res
     Ok(match field.kind {
         FieldKind::Text => cell.replace("\r\n", "\n").into(),
         FieldKind::Currency => money::decimals(currency).map(|_| currency)?.into(),
+        FieldKind::Images => json!(domain::Image::from_lines(cell)),
         FieldKind::Count => cells::count(cell)?.into(),
         FieldKind::YesOrNo => cells::yes_or_no(cell)?.into(),
         // A wrong currency is reported once, in its own column.

@@ -9,7 +9,7 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 
 use super::lifetime::{IN_MEMORY, jittered};
-use crate::render::Detail;
+use crate::render::{Detail, Storefront};
 
 const RETRY_REFRESH_AFTER_SECONDS: u64 = 1;
 
@@ -60,12 +60,19 @@ impl Memory {
         self.0.get(slug)
     }
 
-    /// Renders only a version that is newer than the one held.
-    pub fn insert(&self, sale: Sale, render: impl FnOnce(Sale) -> Detail) -> Arc<Entry> {
-        let held =
-            self.get(sale.slug.as_str()).filter(|held| held.page.sale.version >= sale.version);
+    /// Renders only if the sale is newer than the one held, or the shop has been edited since.
+    pub fn insert(&self, sale: Sale, storefront: &Storefront) -> Arc<Entry> {
+        let page = match self.get(sale.slug.as_str()).map(|held| held.page.clone()) {
+            Some(held) if held.sale.version >= sale.version => {
+                match held.shop_edits == storefront.shop_edits() {
+                    true => held,
+                    false => Arc::new(storefront.detail(held.sale.clone())),
+                }
+            }
+            _ => Arc::new(storefront.detail(sale)),
+        };
         let entry = Arc::new(Entry {
-            page: held.map_or_else(|| Arc::new(render(sale)), |held| held.page.clone()),
+            page,
             loaded: Instant::now(),
             refresh_after_seconds: jittered(IN_MEMORY).as_secs().into(),
             outdated: false.into(),

@@ -21,7 +21,7 @@ mod warmer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use database::{Database, SaleSubscriber};
+use database::{Database, FeedSubscriber, SharedSettings};
 use domain::{CatalogEntry, Code, Error, Result, Sale, Slug};
 use metrics::{Counter, counter};
 use redis_client::Redis;
@@ -89,7 +89,10 @@ impl Cache {
     pub async fn get(self: &Arc<Self>, slug: &str) -> Result<Arc<Entry>> {
         let load = || self.flights.join(slug.to_owned(), || self.clone().load(slug.to_owned()));
         match self.memory.get(slug) {
-            Some(entry) if !entry.is_outdated() => {
+            Some(entry)
+                if !entry.is_outdated()
+                    && entry.page.shop_edits == self.storefront.shop_edits() =>
+            {
                 self.memory_hits.increment(1);
                 if entry.claim_refresh() {
                     drop(load());
@@ -120,7 +123,7 @@ impl Cache {
             }
             return Err(Error::no_such_sale());
         };
-        let entry = self.memory.insert(sale, |sale| self.storefront.detail(sale));
+        let entry = self.memory.insert(sale, &self.storefront);
         // An edit may have been announced while the old version was on its way here.
         entry.outdate_below(self.versions.floor(&slug));
         Ok(entry)
@@ -166,7 +169,7 @@ fn answered_by(level: &'static str) -> Counter {
     counter!("seckill_cache_reads_total", "level" => level)
 }
 
-impl SaleSubscriber for Cache {
+impl FeedSubscriber for Cache {
     /// The floor rises first, so a load that ends after this sees it.
     fn changed(&self, sale: &CatalogEntry) {
         self.versions.raise(sale);
@@ -180,6 +183,10 @@ impl SaleSubscriber for Cache {
         sales.iter().for_each(|sale| self.changed(sale));
         self.known.replace(sales.iter().map(|sale| sale.slug.as_str()));
         self.memory.retain(sales);
+    }
+
+    fn settings_changed(&self, settings: &SharedSettings) {
+        self.storefront.set_shop(&settings.shop);
     }
 
     fn lost(&self) {

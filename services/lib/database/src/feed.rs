@@ -1,4 +1,4 @@
-//! Tells this process of every change to a sale, whoever made it.
+//! Tells this process of every change to a sale or to the settings, whoever made it.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -10,18 +10,20 @@ use serde::Deserialize;
 use sqlx::postgres::{PgListener, PgNotification};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::Database;
 use crate::connection::array;
+use crate::{Database, SharedSettings};
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(5);
 const SALES_PER_READ: usize = 1_000;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
-pub trait SaleSubscriber: Send + Sync {
+pub trait FeedSubscriber: Send + Sync {
     fn changed(&self, sale: &CatalogEntry);
     /// Every sale there is: at the start, and whenever a change may have been missed.
     fn reloaded(&self, sales: &[CatalogEntry]);
+    /// Also at the start, before the sales.
+    fn settings_changed(&self, _: &SharedSettings) {}
     /// Changes go unheard from now until the next `reloaded`.
     fn lost(&self) {}
 }
@@ -36,14 +38,15 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 struct Feed {
     listener: PgListener,
-    subscribers: Vec<Arc<dyn SaleSubscriber>>,
+    subscribers: Vec<Arc<dyn FeedSubscriber>>,
     /// Of every sale's version. It differs from Postgres's sum after a missed message.
     sum: i128,
+    settings_version: Option<i64>,
 }
 
 impl Database {
     /// Holds one of this store's connections for good.
-    pub async fn follow(self, subscribers: Vec<Arc<dyn SaleSubscriber>>) {
+    pub async fn follow(self, subscribers: Vec<Arc<dyn FeedSubscriber>>) {
         let outage = Outage::new("following changes to sales");
         loop {
             let result = async {
@@ -61,12 +64,13 @@ impl Database {
 impl Feed {
     async fn open(
         database: &Database,
-        subscribers: Vec<Arc<dyn SaleSubscriber>>,
+        subscribers: Vec<Arc<dyn FeedSubscriber>>,
     ) -> Result<Self, Failure> {
         let mut listener = PgListener::connect_with(&database.0.pool).await?;
         listener.eager_reconnect(false);
         listener.listen("seckill_sales").await?;
-        let mut feed = Self { listener, subscribers, sum: 0 };
+        let mut feed = Self { listener, subscribers, sum: 0, settings_version: None };
+        feed.read_settings().await?;
         feed.reload().await?;
         Ok(feed)
     }
@@ -86,8 +90,14 @@ impl Feed {
     async fn hear(&mut self, first: Option<PgNotification>) -> Result<(), Failure> {
         let messages =
             first.into_iter().chain(std::iter::from_fn(|| self.listener.next_buffered()));
-        let heard: Vec<Announcement> =
-            messages.filter_map(|message| serde_json::from_str(message.payload()).ok()).collect();
+        let messages: Vec<_> = messages.collect();
+        if messages.iter().any(|message| message.payload() == "settings") {
+            timeout(TIMEOUT, self.read_settings()).await??;
+        }
+        let heard: Vec<Announcement> = messages
+            .iter()
+            .filter_map(|message| serde_json::from_str(message.payload()).ok())
+            .collect();
         for announcements in heard.chunks(SALES_PER_READ) {
             let sql = "SELECT * FROM seckill.catalog WHERE id = ANY ($1)";
             let read = sqlx::query_as(sql).bind(array(announcements, |one| one.id));
@@ -100,10 +110,22 @@ impl Feed {
     }
 
     async fn heal(&mut self) -> Result<(), Failure> {
-        let sql = "SELECT coalesce(sum(version), 0)::text FROM seckill.sales";
-        let sum: String = sqlx::query_scalar(sql).fetch_one(&mut self.listener).await?;
+        let sql = "SELECT coalesce(sum(version), 0)::text, (SELECT version FROM seckill.settings) FROM seckill.sales";
+        let (sum, settings_version): (String, Option<i64>) =
+            sqlx::query_as(sql).fetch_one(&mut self.listener).await?;
+        if settings_version != self.settings_version {
+            self.read_settings().await?;
+        }
         self.hear(None).await?;
         if sum.parse() == Ok(self.sum) { Ok(()) } else { self.reload().await }
+    }
+
+    async fn read_settings(&mut self) -> Result<(), Failure> {
+        let sql = "SELECT * FROM seckill.settings";
+        let settings: SharedSettings = sqlx::query_as(sql).fetch_one(&mut self.listener).await?;
+        self.settings_version = Some(settings.version);
+        self.subscribers.iter().for_each(|subscriber| subscriber.settings_changed(&settings));
+        Ok(())
     }
 
     async fn reload(&mut self) -> Result<(), Failure> {

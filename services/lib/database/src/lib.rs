@@ -11,7 +11,8 @@
 //! | `line`, `draws` | the orders that wait, and the draw that sorts them |
 //! | `changes` | the commits that a ledger must follow |
 //! | `recovery` | taking back what a restore lost |
-//! | `feed` | hearing of changed sales |
+//! | `settings` | what belongs to no one sale |
+//! | `feed` | hearing of changed sales and settings |
 //! | `webhooks`, `deliveries` | the shop's endpoints, and the events on their way there |
 //! | `checks` | figures for the audit and the doctor |
 //!
@@ -33,6 +34,7 @@ mod pool;
 mod recovery;
 mod sales;
 mod session;
+mod settings;
 mod totals;
 mod transitions;
 mod variants;
@@ -44,11 +46,12 @@ pub use connection::{Connection, Transaction};
 pub use cursors::Cursor;
 pub use deliveries::Delivery;
 pub use draws::{DrawEntry, PublishedEntry};
-pub use feed::SaleSubscriber;
+pub use feed::FeedSubscriber;
 pub use new_orders::NewOrders;
 pub use orders::{OrderRange, OrderRow};
 pub use pool::{Database, DatabaseUrl};
 pub use recovery::Recovery;
+pub use settings::SharedSettings;
 pub use totals::SaleTotals;
 pub use variants::{Restock, UnitChanges};
 pub use webhooks::Webhook;

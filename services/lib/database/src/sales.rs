@@ -20,10 +20,12 @@ impl Transaction {
                     WITH ORDINALITY AS v (id, label, stock, n))
             INSERT INTO seckill.sales (id, stock, slug, title, description, image_url, price_minor,
                 list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
-                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at)
+                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at,
+                markdown, language, image_alt, images)
             SELECT new.id, total, slug, title, description, image_url, price_minor,
                 list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
-                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at
+                draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at,
+                markdown, language, image_alt, images
             FROM new, jsonb_populate_record(NULL::seckill.sales, draft)";
         let ids = array(sales, |_| SaleId::random());
         let insert = query(sql).bind(&ids).bind(array(sales, NewSale::total_stock));
@@ -40,7 +42,8 @@ impl Transaction {
                 per_buyer_limit = e.per_buyer_limit, opens_at = e.opens_at, closes_at = e.closes_at,
                 pay_within_seconds = e.pay_within_seconds, draw_at = e.draw_at, waiting_list = e.waiting_list,
                 max_entries = e.max_entries, max_lapses = e.max_lapses, listed = e.listed,
-                early_group = e.early_group, early_opens_at = e.early_opens_at
+                early_group = e.early_group, early_opens_at = e.early_opens_at, markdown = e.markdown,
+                language = e.language, image_alt = e.image_alt, images = e.images
             FROM jsonb_populate_record(NULL::seckill.sales, $2) e WHERE s.id = $1";
         self.execute(query(sql).bind(sale).bind(Json(edited))).await.map(drop)
     }

@@ -1,8 +1,11 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
+
+use crate::Price;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -21,6 +24,7 @@ pub enum Code {
     SoldOut,
     LimitReached,
     ListFull,
+    PriceChanged,
     WrongStatus,
     SlugTaken,
     RateLimited,
@@ -29,10 +33,11 @@ pub enum Code {
 }
 
 /// The numbers behind a refusal.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Figures {
     Limit { limit: i64, held: i64 },
     Available(i64),
+    Price(Arc<Price>),
 }
 
 #[derive(Clone, Debug)]

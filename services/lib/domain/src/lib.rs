@@ -11,6 +11,7 @@
 //! | `order_id`, `order` | an order and its statuses |
 //! | `transition` | paying, cancelling, extending, expiring and refunding |
 //! | `line`, `draw` | who is served next, and the shuffle that anyone can recompute |
+//! | `shop`, `language`, `messages/` | the shop's look, and every word of the storefront |
 //! | `money` | prices in minor units |
 //! | `input`, `error` | checks of input, and every way a request can fail |
 
@@ -18,6 +19,7 @@ mod catalog_entry;
 pub mod draw;
 mod error;
 pub mod input;
+pub mod language;
 mod line;
 pub mod money;
 mod names;
@@ -27,6 +29,7 @@ mod order_id;
 mod purchase;
 mod sale;
 mod sale_fields;
+mod shop;
 mod terms;
 mod transition;
 mod variant;
@@ -43,7 +46,8 @@ pub use purchase::{
     MAX_ORDERS_PER_BUYER, MAX_QUANTITY, Outcome, Purchase, PurchaseOptions, Receipt,
 };
 pub use sale::{Sale, SaleId};
-pub use sale_fields::{FIELDS, Field, FieldKind, SaleFields};
+pub use sale_fields::{FIELDS, Field, FieldKind, Image, SaleFields};
+pub use shop::{Link, Shop};
 pub use terms::{Price, SaleState, Terms, VariantStock};
 pub use transition::Transition;
 pub use variant::{MAX_STOCK, MAX_VARIANTS, NewVariant, Variant, VariantPosition};

@@ -27,6 +27,32 @@ pub struct PurchaseOptions {
     pub wait: bool,
     /// The buyer is in the group that may buy early.
     pub early: bool,
+    /// The unit price that the buyer saw. They buy at no other.
+    pub price_minor: Option<i64>,
+    pub currency: Option<[u8; 3]>,
+}
+
+impl PurchaseOptions {
+    pub fn new(
+        wait: bool,
+        early: bool,
+        price_minor: Option<i64>,
+        currency: Option<&str>,
+    ) -> Result<Self> {
+        if price_minor.is_some_and(i64::is_negative) {
+            return Err(Error::invalid("price_minor", "must not be negative"));
+        }
+        currency
+            .map(crate::money::decimals)
+            .transpose()
+            .map_err(|why| Error::invalid("currency", why))?;
+        Ok(Self {
+            wait,
+            early,
+            price_minor,
+            currency: currency.and_then(|code| code.as_bytes().try_into().ok()),
+        })
+    }
 }
 
 impl Purchase {
@@ -76,6 +102,8 @@ pub enum Outcome {
     Ended,
     Paused,
     NotOpen,
+    /// With the price that the sale has now.
+    PriceChanged(Arc<Price>),
     LimitReached {
         limit: i64,
         held: i64,
@@ -108,6 +136,7 @@ impl Outcome {
             | Self::AlreadyClaims { limit, held }
             | Self::TooManyOrders { limit, held } => Some(Figures::Limit { limit, held }),
             Self::SoldOut { available } => Some(Figures::Available(available)),
+            Self::PriceChanged(ref price) => Some(Figures::Price(price.clone())),
             _ => None,
         };
         let (code, detail) = match self {
@@ -117,6 +146,7 @@ impl Outcome {
                 "This Idempotency-Key already bought another quantity or variant.",
             ),
             Self::Ended => (Code::Ended, "The sale has ended."),
+            Self::PriceChanged(_) => (Code::PriceChanged, "The sale has another price now."),
             Self::Paused => (Code::Paused, "The sale is paused."),
             Self::NotOpen => (Code::NotOpen, "The sale has not opened yet."),
             Self::LimitReached { .. } => {

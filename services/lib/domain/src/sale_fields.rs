@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::input::{self, check_name, check_range, check_text, check_time, check_web_url};
+use crate::language::Language;
 use crate::{DateTime, Error, JsonObject, MAX_ORDERS_PER_BUYER, MAX_STOCK, Result, money};
 
 /// Times the largest quantity, this still fits 64 bits.
 const MAX_PRICE_MINOR: i64 = 1_000_000_000_000;
 const MAX_PAY_WITHIN_SECONDS: i64 = 366 * 24 * 3600;
+const MAX_IMAGES: usize = 20;
 /// A draw sorts its entries in memory.
 const MAX_ENTRIES: i64 = 10_000_000;
 
@@ -27,8 +29,22 @@ pub struct SaleFields {
     #[serde(default)]
     #[schema(max_length = 10000)]
     pub description: String,
-    /// The page's photo.
+    /// Whether the description is Markdown, and not plain text. By default true.
+    #[serde(default = "yes")]
+    #[schema(default = true)]
+    pub markdown: bool,
+    /// The page's language, such as de or pt-BR. By default the shop's.
+    pub language: Option<String>,
+    /// The page's first photo.
     pub image_url: Option<String>,
+    /// What that photo shows, for those who can't see it. By default the title.
+    #[schema(min_length = 1, max_length = 500)]
+    pub image_alt: Option<String>,
+    /// More photos.
+    #[serde(default)]
+    #[schema(max_items = 20)]
+    #[sqlx(json)]
+    pub images: Vec<Image>,
     /// What one unit costs.
     #[schema(minimum = 0, maximum = 1000000000000_i64)]
     pub price_minor: i64,
@@ -65,7 +81,7 @@ pub struct SaleFields {
     #[schema(minimum = 0, maximum = 1000, default = 5)]
     pub max_lapses: i64,
     /// Whether the front page and search engines show it. By default true.
-    #[serde(default = "default_listed")]
+    #[serde(default = "yes")]
     #[schema(default = true)]
     pub listed: bool,
     /// Buyers whose token has this name in its `groups` may buy from `early_opens_at`.
@@ -73,6 +89,27 @@ pub struct SaleFields {
     pub early_group: Option<String>,
     /// When selling begins for `early_group`.
     pub early_opens_at: Option<DateTime>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Image {
+    pub url: String,
+    /// What it shows. By default the sale's title.
+    #[serde(default)]
+    #[schema(max_length = 500)]
+    pub alt: String,
+}
+
+impl Image {
+    /// Each line is a photo's address, and after a space its alternative text.
+    pub fn from_lines(text: &str) -> Vec<Self> {
+        let read = |line: &str| {
+            let (url, alt) = line.split_once(' ').unwrap_or((line, ""));
+            Self { url: url.into(), alt: alt.trim().into() }
+        };
+        text.lines().map(str::trim).filter(|line| !line.is_empty()).map(read).collect()
+    }
 }
 
 fn default_max_entries() -> i64 {
@@ -83,7 +120,7 @@ fn default_max_lapses() -> i64 {
     5
 }
 
-fn default_listed() -> bool {
+fn yes() -> bool {
     true
 }
 
@@ -107,7 +144,8 @@ impl SaleFields {
     pub fn check(&self) -> Result<()> {
         check_name("title", &self.title, 200)?;
         check_text("description", &self.description, 10_000, &['\n', '\r', '\t'])?;
-        self.image_url.as_deref().map_or(Ok(()), |url| check_web_url("image_url", url))?;
+        self.language.iter().try_for_each(|tag| Language::parse("language", tag).map(drop))?;
+        self.check_images()?;
         check_range("price_minor", self.price_minor, 0..=MAX_PRICE_MINOR)?;
         check_range("list_price_minor", self.list_price_minor.unwrap_or(0), 0..=MAX_PRICE_MINOR)?;
         money::decimals(&self.currency).map_err(|why| Error::invalid("currency", why))?;
@@ -117,6 +155,21 @@ impl SaleFields {
         check_range("max_lapses", self.max_lapses, 0..=MAX_ORDERS_PER_BUYER as i64)?;
         self.early_group.as_deref().map_or(Ok(()), |name| check_name("early_group", name, 200))?;
         self.check_times()
+    }
+
+    fn check_images(&self) -> Result<()> {
+        self.image_url.iter().try_for_each(|url| check_web_url("image_url", url))?;
+        self.image_alt.iter().try_for_each(|alt| check_name("image_alt", alt, 500))?;
+        if self.images.len() > MAX_IMAGES {
+            return Err(Error::invalid(
+                "images",
+                format!("must be at most {MAX_IMAGES} in number"),
+            ));
+        }
+        self.images.iter().enumerate().try_for_each(|(at, Image { url, alt })| {
+            check_web_url(&format!("images[{at}].url"), url)?;
+            check_text(&format!("images[{at}].alt"), alt, 500, &[])
+        })
     }
 
     fn check_times(&self) -> Result<()> {
@@ -190,6 +243,8 @@ pub enum FieldKind {
     /// Minor units in JSON, and an amount such as 19.99 as text.
     Price,
     Time,
+    /// As text, a line for each.
+    Images,
 }
 
 impl Field {
@@ -211,6 +266,7 @@ pub static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
         clearable: lists(&property["type"], "null"),
         kind: match name {
             _ if name == "currency" => FieldKind::Currency,
+            _ if name == "images" => FieldKind::Images,
             _ if name.ends_with("_minor") => FieldKind::Price,
             _ if property["format"] == "date-time" => FieldKind::Time,
             _ if lists(&property["type"], "integer") => FieldKind::Count,

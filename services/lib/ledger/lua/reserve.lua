@@ -13,13 +13,13 @@ local max_backlog, max_orders = tonumber(ARGV[5]), tonumber(ARGV[6])
 local items, options, names, MARKER = ARGV[7], ARGV[8], ARGV[9], 10
 
 -- An item is an order's ID, quantity and variant. src/record.rs describes these bytes.
-local ID_BYTES, ITEM_BYTES, OPTION_BYTES, CLAIMED_BYTES, ORDER_BYTES = 16, 22, 2, 4, 35
+local ID_BYTES, ITEM_BYTES, OPTION_BYTES, CLAIMED_BYTES, ORDER_BYTES = 16, 22, 13, 4, 35
 local IS_LAPSE = { c = true, e = true }
 -- A new order's letter is its status.
 local UNPAID, WAITING, REPLAYED, KEY_REUSED = 'u', 'w', 'r', 'k'
 local ENDED, PAUSED, NOT_OPEN, BACKLOGGED, CHANGING = 'e', 'p', 'n', 'b', 'c'
 local LIMIT_REACHED, ALREADY_CLAIMS, TOO_MANY_ORDERS = 'l', 'a', 'm'
-local SOLD_OUT, TOO_FEW, LIST_FULL = 's', 't', 'f'
+local SOLD_OUT, TOO_FEW, LIST_FULL, PRICE_CHANGED = 's', 't', 'f', 'x'
 local pack, unpack_at, sub, find = struct.pack, struct.unpack, string.sub, string.find
 
 -- Some versions of Redis would store a large Lua number as 1e+9.
@@ -82,20 +82,26 @@ local function has_too_many_orders(record)
   return lapses > tonumber(max_lapses) or #record >= CLAIMED_BYTES + max_orders * ORDER_BYTES
 end
 
+local function read_options(i)
+  local wait, early, price_seen, currency_seen = unpack_at('>BBdc3', options, (i - 1) * OPTION_BYTES + 1)
+  return wait == 1, early == 1,
+    price_seen >= 0 and price_seen ~= tonumber(price) or currency_seen ~= 'ANY' and currency_seen ~= currency
+end
+
 local count = #items / ITEM_BYTES
 local outcomes, numbers, changed, won = {}, {}, {}, 0
 for i = 1, count do
   local buyer, at = ARGV[MARKER + i], (i - 1) * ITEM_BYTES
   local quantity, position = unpack_at('>I4I2', items, at + ID_BYTES + 1)
-  local wait, early
-  if options ~= '' then wait, early = unpack_at('>BB', options, (i - 1) * OPTION_BYTES + 1) end
+  local wait, early, saw_other_price
+  if options ~= '' then wait, early, saw_other_price = read_options(i) end
   local variant = variants[position] or read_variant(position)
   if not variant then return ask_for_writer() end
   local record = changed[buyer] or records[1 + i]
   local claimed = record and unpack_at('>I4', record) or 0
   local earlier = record and find(record, sub(items, at + 1, at + ID_BYTES), CLAIMED_BYTES + 1, true)
   local unclaimed = variant.stock - variant.held - variant.waiting
-  local joins = takes_entries or quantity > unclaimed and wait == 1 and waiting_list == '1'
+  local joins = takes_entries or quantity > unclaimed and wait and waiting_list == '1'
 
   local outcome, number
   if earlier then
@@ -107,8 +113,10 @@ for i = 1, count do
     end
   elseif not_selling then
     outcome = not_selling
-  elseif not (is_open or early == 1 and now >= tonumber(early_opens_at)) then
+  elseif not (is_open or early and now >= tonumber(early_opens_at)) then
     outcome = NOT_OPEN
+  elseif saw_other_price then
+    outcome = PRICE_CHANGED
   elseif claimed + quantity > limit then
     outcome, number = LIMIT_REACHED, claimed
   elseif record and has_too_many_orders(record) then

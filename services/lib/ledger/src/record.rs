@@ -1,7 +1,8 @@
 //! The packed bytes that Rust and Lua share. Numbers are big-endian.
 //!
 //! - item: order ID (16 bytes), quantity (u32), variant's position (u16)
-//! - a purchase's options: wait (u8), early (u8)
+//! - a purchase's options: wait (u8), early (u8), the price seen (f64; -1 for any) and its currency
+//!   (3 bytes; `ANY` for any)
 //! - buyer's record: units claimed (u32), then for each order its item, its time in milliseconds
 //!   (f64), its number in the stream (u32; 0 when it was loaded from Postgres) and a letter for its
 //!   status. The status lets a restored Postgres learn who owns each unit.
@@ -33,6 +34,8 @@ pub fn status(letter: u8) -> Option<Status> {
 
 pub fn write_options(to: &mut Vec<u8>, options: &PurchaseOptions) {
     to.extend_from_slice(&[options.wait.into(), options.early.into()]);
+    to.extend_from_slice(&(options.price_minor.unwrap_or(-1) as f64).to_be_bytes());
+    to.extend_from_slice(&options.currency.unwrap_or(*b"ANY"));
 }
 
 pub fn write_item(to: &mut Vec<u8>, id: OrderId, quantity: i32, variant: VariantPosition) {

@@ -67,6 +67,7 @@ impl Reply {
             b'e' => Outcome::Ended,
             b'p' => Outcome::Paused,
             b'n' => Outcome::NotOpen,
+            b'x' => Outcome::PriceChanged(price.clone()),
             b'l' => Outcome::LimitReached { limit, held: number() },
             b'a' => Outcome::AlreadyClaims { limit, held: number() },
             b'm' => Outcome::TooManyOrders { limit, held: number() },

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use database::SaleSubscriber;
+use database::FeedSubscriber;
 use domain::{CatalogEntry, Code, Error, Result, Sale, SaleId, Slug};
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -56,7 +56,7 @@ impl Catalog {
     }
 }
 
-impl SaleSubscriber for Catalog {
+impl FeedSubscriber for Catalog {
     fn changed(&self, sale: &CatalogEntry) {
         self.sales.write().insert(sale.slug.clone(), Arc::new(sale.clone()));
     }

@@ -6,13 +6,15 @@ use axum::http::header::{self, ACCEPT_ENCODING, ETAG, IF_NONE_MATCH};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::get;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use headers::{ETag, HeaderMapExt, IfNoneMatch};
 use sha2::{Digest, Sha256};
 
 /// Scripts and styles come from our own files only. A sale's image may live anywhere.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    connect-src 'self'; img-src 'self' https: http:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; \
+    connect-src 'self'; img-src 'self' https: http:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    style-src 'self'";
 
 /// How long caches may keep something. None uses `s-maxage`, which forbids serving stale.
 #[derive(Clone, Copy)]
@@ -85,6 +87,23 @@ impl Asset {
         self
     }
 
+    /// Lets a page have one `<style>` element, with exactly this text.
+    pub fn allowing_style(self, style: &str) -> Self {
+        let policy = format!(
+            "{CONTENT_SECURITY_POLICY} 'sha256-{}'",
+            BASE64_STANDARD.encode(Sha256::digest(style))
+        );
+        self.with_header(
+            header::CONTENT_SECURITY_POLICY,
+            &policy.parse().expect("base64 is a valid header"),
+        )
+    }
+
+    /// Lets the scripts of any site read it.
+    pub fn open_to_any_origin(self) -> Self {
+        self.with_header(header::ACCESS_CONTROL_ALLOW_ORIGIN, &HeaderValue::from_static("*"))
+    }
+
     pub fn bytes_held(&self) -> usize {
         self.variants.iter().map(|variant| variant.body.len() + 1024).sum()
     }
@@ -119,25 +138,27 @@ impl Asset {
 /// Embedded files, served under names that change with their content.
 #[derive(Default)]
 pub struct Bundle {
-    paths: HashMap<&'static str, String>,
+    paths: HashMap<String, String>,
     pub routes: Router,
 }
 
 impl Bundle {
-    pub fn new(folder: &str, files: &[(&'static str, &'static str)]) -> Self {
+    pub fn new(folder: &str, files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Self {
         let mut bundle = Self::default();
-        for &(name, content) in files {
+        for (name, content) in files.iter().map(|(name, content)| (name.as_ref(), content.as_ref()))
+        {
             let (stem, extension) = name.split_once('.').expect("embedded files have an extension");
             let content_type = match extension {
                 "css" => "text/css; charset=utf-8",
+                "json" => "application/json",
                 "svg" => "image/svg+xml",
                 _ => "text/javascript; charset=utf-8",
             };
             let path = format!("{folder}/{stem}.{}.{extension}", hash_of(content.as_bytes()));
-            bundle.routes = bundle
-                .routes
-                .merge(Asset::new(content, content_type, Lifetime::Forever).route(&path));
-            bundle.paths.insert(name, path);
+            let asset = Asset::new(content.to_owned(), content_type, Lifetime::Forever)
+                .open_to_any_origin();
+            bundle.routes = bundle.routes.merge(asset.route(&path));
+            bundle.paths.insert(name.into(), path);
         }
         bundle
     }

@@ -36,6 +36,14 @@ pub(crate) struct Details<'a> {
     /// With a purchase's `sold_out`: the units that were left.
     #[serde(skip_serializing_if = "Option::is_none")]
     available: Option<i64>,
+    /// With `price_changed`: the sale's unit price now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price_minor: Option<i64>,
+    /// The same as decimal text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<&'a str>,
 }
 
 /// What went wrong inside. It goes to the log, never to the client.
@@ -60,8 +68,8 @@ impl<E: Into<Error>> From<E> for Problem {
             InvalidRequest | IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Unauthorized => StatusCode::UNAUTHORIZED,
             NotFound => StatusCode::NOT_FOUND,
-            NotOpen | Paused | Ended | SoldOut | LimitReached | ListFull | WrongStatus
-            | SlugTaken => StatusCode::CONFLICT,
+            NotOpen | Paused | Ended | SoldOut | LimitReached | ListFull | PriceChanged
+            | WrongStatus | SlugTaken => StatusCode::CONFLICT,
             RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Overloaded | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         };
@@ -72,10 +80,11 @@ impl<E: Into<Error>> From<E> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let Self { status, error: Error { code, detail, field, figures, cause } } = self;
-        let (limit, held, available) = match figures {
-            Some(Figures::Limit { limit, held }) => (Some(limit), Some(held), None),
-            Some(Figures::Available(units)) => (None, None, Some(units)),
-            None => (None, None, None),
+        let (limit, held, available, price) = match &figures {
+            Some(Figures::Limit { limit, held }) => (Some(*limit), Some(*held), None, None),
+            Some(Figures::Available(units)) => (None, None, Some(*units), None),
+            Some(Figures::Price(price)) => (None, None, None, Some(price)),
+            None => (None, None, None, None),
         };
         let title = status.canonical_reason().unwrap_or_default();
         let details = Details {
@@ -87,6 +96,9 @@ impl IntoResponse for Problem {
             limit,
             held,
             available,
+            price_minor: price.map(|price| price.minor),
+            price: price.map(|price| domain::money::to_amount(price.minor, &price.currency)),
+            currency: price.map(|price| &*price.currency),
         };
         let mut response = private(status, HeaderValue::from_static(PROBLEM_JSON), &details);
         let headers = response.headers_mut();

@@ -7,6 +7,7 @@ mod recover;
 pub mod sale;
 mod sale_fields;
 mod sale_tables;
+pub mod shop;
 pub mod token;
 pub mod webhook;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use domain::{DateTime, FIELDS, Field, FieldKind, JsonObject, Sale, money};
 use serde_json::{Value, json};
 
@@ -18,6 +18,10 @@ fn flag_name(field: &Field) -> String {
 fn flag(field: &'static Field) -> Arg {
     let (value, example) = match field.kind {
         FieldKind::Text | FieldKind::Currency => ("TEXT", ""),
+        FieldKind::Images => (
+            "URL [ALT]",
+            " An address, then what it shows. Repeat it for each; `none` clears them.",
+        ),
         FieldKind::Count => ("NUMBER", ""),
         FieldKind::YesOrNo => ("true|false", ""),
         FieldKind::Price => ("AMOUNT", " Such as 19.99."),
@@ -30,6 +34,7 @@ fn flag(field: &'static Field) -> Arg {
     let flag = Arg::new(&*field.name).long(flag_name(field)).value_name(value).help(help);
     match field.kind {
         FieldKind::YesOrNo => flag.num_args(0..=1).default_missing_value("true"),
+        FieldKind::Images => flag.action(ArgAction::Append),
         _ => flag,
     }
 }
@@ -47,7 +52,8 @@ impl Args for FieldFlags {
 impl FromArgMatches for FieldFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |field: &'static Field| {
-            Some((&*field.name, matches.get_one::<String>(&field.name)?.clone()))
+            let lines: Vec<_> = matches.get_many::<String>(&field.name)?.cloned().collect();
+            Some((&*field.name, lines.join("\n")))
         };
         Ok(Self(FIELDS.iter().filter_map(given).collect()))
     }
@@ -86,6 +92,9 @@ fn read(field: &Field, text: &str, currency: &str) -> Result<Value> {
     Ok(match field.kind {
         _ if field.clearable && text == "none" => Value::Null,
         FieldKind::Text => text.into(),
+        FieldKind::Images => {
+            json!(domain::Image::from_lines(if text == "none" { "" } else { text }))
+        }
         FieldKind::Currency => currency.into(),
         FieldKind::Count => text.parse::<i64>().context("it takes a whole number")?.into(),
         FieldKind::YesOrNo => text.parse::<bool>().context("it takes true or false")?.into(),

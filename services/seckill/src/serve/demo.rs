@@ -20,7 +20,7 @@ pub async fn create_sales(stores: &Stores) -> Result<()> {
     let with_sizes = json!({
         "slug": "demo-sizes",
         "title": "Runner One, in nine sizes",
-        "description": "One pair for each buyer, whichever size they choose.",
+        "description": "A light daily trainer, in a **numbered run**.\n\n- One pair for each buyer, whichever size they choose\n- Fifteen minutes to pay",
         "price_minor": 12900,
         "currency": "USD",
         "variants": sizes.map(|(size, stock)| json!({ "id": size.to_string(), "label": format!("EU {size}"), "stock": stock })),

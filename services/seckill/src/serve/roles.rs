@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use database::{Database, SaleSubscriber};
+use database::{Database, FeedSubscriber};
 use detail_page::Pages;
 use metrics_exporter_prometheus::PrometheusHandle;
 use operations::{Catalog, Stores};
@@ -65,7 +65,7 @@ pub async fn start(
     let mut public = health.clone();
     let mut cacheable = description;
     let mut admin = health.merge(admin::metrics_router(&admin_settings));
-    let mut subscribers: Vec<Arc<dyn SaleSubscriber>> = Vec::new();
+    let mut subscribers: Vec<Arc<dyn FeedSubscriber>> = Vec::new();
     let mut tasks = JoinSet::new();
 
     if let Some(tokens) = tokens {

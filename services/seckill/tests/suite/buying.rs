@@ -145,3 +145,28 @@ async fn bad_input_is_named_and_takes_no_stock() {
     api.buy("s", odd).await.is(202);
     assert_eq!(stack.written("s", 1).await[0].buyer, odd);
 }
+
+#[tokio::test]
+async fn a_purchase_that_names_another_price_is_refused_with_the_sales_own() {
+    let (_stack, api) = shop(5, DEFAULTS, &[]).await;
+    let buy = async |seen: serde_json::Value| {
+        let mut body = json!({ "quantity": 1 });
+        body.as_object_mut().unwrap().extend(seen.as_object().unwrap().clone());
+        Answer::to(api.purchase("s", &token("a"), 1, "k").json(&body)).await
+    };
+    for seen in [
+        json!({ "price_minor": 1998 }),
+        json!({ "price_minor": 0 }),
+        json!({ "price_minor": 1999, "currency": "EUR" }),
+    ] {
+        let refusal = buy(seen).await.refused(409, "price_changed");
+        assert_eq!(
+            (&refusal.json["price_minor"], refusal.field("price"), refusal.field("currency")),
+            (&json!(1999), "19.99", "USD")
+        );
+    }
+    assert_eq!(buy(json!({ "price_minor": -1 })).await.is(422).field("field"), "price_minor");
+    assert_eq!(buy(json!({ "currency": "ANY" })).await.is(422).field("field"), "currency");
+    let id = buy(json!({ "price_minor": 1999, "currency": "USD" })).await.id();
+    assert_eq!(buy(json!({ "price_minor": 5 })).await.id(), id, "a retry gets its order");
+}

@@ -128,7 +128,11 @@ async fn a_restored_postgres_gets_its_line_back_in_the_order_of_arrival() {
     stack.restore_postgres().await;
     eventually("the recovery", async || api.run(&["sale", "recover", "s"]).await.succeeded).await;
     assert_eq!(api.books("s").await, [0, 0, 2, 0]);
+    let mut turns = Vec::new();
     for (n, id) in ids.iter().enumerate().skip(2) {
-        assert_eq!(api.becomes("s", &format!("b{n}"), id, "waiting").await["ahead"], n - 2);
+        turns.push(
+            api.becomes("s", &format!("b{n}"), id, "waiting").await["turn"].as_i64().unwrap(),
+        );
     }
+    assert!(turns.is_sorted(), "{turns:?}");
 }

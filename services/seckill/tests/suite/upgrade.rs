@@ -66,6 +66,11 @@ async fn what_the_first_release_stored_opens_whole() {
     up.reaches("paused", "paused", 4).await;
     up.buy("archived", "newcomer").await.refused(409, "ended");
     up.run(&["audit"]).await.ok();
+    up.edit("live", json!({ "description": "*As written*\n# 1" })).await.is(200);
+    eventually("plain text", async || {
+        up.get("/sales/live").await.text.contains(">*As written*\n# 1<")
+    })
+    .await;
 
     let webhook =
         up.admin_get("webhooks").await.json["items"][0]["id"].as_str().unwrap().to_owned();

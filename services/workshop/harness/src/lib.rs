@@ -5,10 +5,11 @@
 //! |---|---|
 //! | `stack` | a Redis and a Postgres, with backups and restores |
 //! | `instance`, `api` | one `seckill` process, and requests to it |
-//! | `edge` | nginx in front of it |
+//! | `edge`, `browser` | nginx in front of it, and Chromium in front of that |
 //! | `provider`, `receiver` | an identity provider, and a webhook's receiver |
 
 mod api;
+mod browser;
 mod edge;
 mod instance;
 mod provider;
@@ -16,6 +17,7 @@ mod receiver;
 mod stack;
 
 pub use api::{ADMIN_TOKEN, Answer, Api, JWT_SECRET, sign, token};
+pub use browser::{Browser, DESKTOP, PHONE};
 pub use edge::Nginx;
 pub use instance::{Instance, Ran};
 pub use provider::{Provider, Signer};

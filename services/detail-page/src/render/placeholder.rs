@@ -1,8 +1,23 @@
-use maud::{Markup, html};
+//! Pictures of a parcel, for sales without a photo.
 
-/// A parcel for a sale without an image, in colours that its slug picks.
-pub fn parcel(slug: &str) -> Markup {
-    let hue = 180 + slug.bytes().fold(0, |hue, byte| (hue * 31 + u32::from(byte)) % 180);
+use maud::html;
+
+const COLOURS: u32 = 9;
+
+/// The slug picks the colour.
+pub fn file_name(slug: &str) -> String {
+    name(slug.bytes().fold(0, |colour, byte| (colour * 31 + u32::from(byte)) % COLOURS))
+}
+
+pub fn files() -> impl Iterator<Item = (String, String)> {
+    (0..COLOURS).map(|colour| (name(colour), parcel(180 + colour * 20)))
+}
+
+fn name(colour: u32) -> String {
+    format!("parcel-{colour}.svg")
+}
+
+fn parcel(hue: u32) -> String {
     let tone = |turn: u32, light: u32| format!("hsl({} 58% {light}%)", (hue + turn) % 360);
     let faces = [
         ("M200 120 296 168 200 216 104 168z", tone(0, 68)),
@@ -20,13 +35,14 @@ pub fn parcel(slug: &str) -> Markup {
             tone(150, 88),
         ),
     ];
-    html! {
-        svg viewBox="0 0 400 400" preserveAspectRatio="xMidYMid slice" aria-hidden="true" {
+    let picture = html! {
+        svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 400 400" width="400" height="400" {
             rect width="400" height="400" fill=(tone(0, 13)) {}
             circle cx="200" cy="205" r="168" fill=(tone(0, 17)) {}
             circle cx="200" cy="205" r="132" fill=(tone(0, 22)) {}
             ellipse cx="200" cy="304" rx="112" ry="28" fill=(tone(0, 11)) {}
             @for (outline, colour) in faces { path d=(outline) fill=(colour) {} }
         }
-    }
+    };
+    picture.into_string()
 }
