@@ -159,8 +159,21 @@ services:
     image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
     command: [--config.file=/config/prometheus.yml, --storage.tsdb.path=/prometheus]
     mem_limit: 256m
-    volumes: [prometheus:/prometheus, secrets:/secrets:ro, ./docker:/config:ro]
+    volumes: [prometheus:/prometheus, metrics-token:/token:ro, ./docker:/config:ro]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    depends_on:
+      metrics-token: {condition: service_completed_successfully}
+
+  # Prometheus gets a token that can read the metrics and nothing else.
+  metrics-token:
+    profiles: [prometheus]
+    image: ${SECKILL_IMAGE:-seckill}
+    pull_policy: never
+    user: root
+    entrypoint: [sh, /config/metrics-token.sh]
+    environment: {SECKILL_ADMIN_URL: "http://admin:8081"}
+    healthcheck: {disable: true}
+    volumes: [secrets:/secrets:ro, metrics-token:/token, ./docker:/config:ro]
     depends_on:
       admin: {condition: service_healthy}
 
@@ -190,3 +203,4 @@ volumes:
   sentinel-2:
   sentinel-3:
   prometheus:
+  metrics-token:

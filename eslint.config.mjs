@@ -2,7 +2,7 @@ const names = (list) => Object.fromEntries(list.split(" ").map((name) => [name, 
 const errors = (list) => Object.fromEntries(list.split(" ").map((rule) => [rule, "error"]));
 
 const browser =
-  "AbortController AbortSignal DOMParser HTMLElement Option TextDecoder TextEncoder URL URLSearchParams addEventListener atob " +
+  "AbortController AbortSignal DOMParser FormData HTMLElement Option TextDecoder TextEncoder URL URLSearchParams addEventListener atob " +
   "crypto customElements devicePixelRatio document fetch getComputedStyle history location navigator performance scrollTo " +
   "sessionStorage setTimeout window";
 const rules =

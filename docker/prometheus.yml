@@ -7,6 +7,6 @@ rule_files: [/config/alerts.yml]
 scrape_configs:
   - job_name: seckill
     authorization:
-      credentials_file: /secrets/admin
+      credentials_file: /token/metrics
     static_configs:
       - targets: [page:8081, orders-1:8081, orders-2:8081, writer:8081, admin:8081]

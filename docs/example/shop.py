@@ -1,6 +1,6 @@
 """A shop's side of seckill: login, checkout, a product page with the buy box, and a webhook.
 
-It reads SECKILL_URL, SECKILL_ADMIN_URL, SECKILL_ADMIN_TOKEN, SECKILL_JWT_SECRET and
+It reads SECKILL_URL, SECKILL_ADMIN_URL, CHECKOUT_TOKEN, SECKILL_JWT_SECRET and
 WEBHOOK_SECRET, listens on the port given as its argument, and prints each step. The signed-in
 customer and the payment provider are pretended.
 """
@@ -24,7 +24,7 @@ CUSTOMER = "customer-1"  # In a real shop, from the session.
 def admin(method: str, path: str, body: dict[str, str] | None = None) -> requests.Response:
     """Every admin call is safe to repeat, so an unknown outcome is simply retried."""
     url = f"{os.environ['SECKILL_ADMIN_URL']}/admin{path}"
-    headers = {"Authorization": f"Bearer {os.environ['SECKILL_ADMIN_TOKEN']}"}
+    headers = {"Authorization": f"Bearer {os.environ['CHECKOUT_TOKEN']}"}
     for _ in range(30):
         try:
             answer = requests.request(method, url, json=body, headers=headers, timeout=10)
@@ -66,6 +66,9 @@ def check_out(sale: str, order_id: str) -> None:
     order = admin("GET", path).json()
     if order.get("buyer") == CUSTOMER and order["status"] == "unpaid":
         reference = f"payment-{order['id']}"
+        if order.get("rehearsal"):
+            admin("POST", f"{path}/pay", {"reference": "rehearsal"})
+            return
         print("authorise", order["total_minor"], order["currency"], flush=True)
         paid = admin("POST", f"{path}/pay", {"reference": reference}).ok
         print("capture" if paid else "void", reference, flush=True)

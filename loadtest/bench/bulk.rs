@@ -75,20 +75,4 @@ pub async fn run() {
     .await;
     pause(200).await;
     println!("  units back on sale, less those bought meanwhile: {}", available().await - before);
-
-    let file = stack.folder.path().join("sales.csv");
-    for rows in [1_000, 10_000] {
-        let lines: String =
-            (0..rows).map(|n| format!("import-{rows}-{n},Sale {n},19.99,USD,100\n")).collect();
-        std::fs::write(&file, format!("slug,title,price,currency,stock\n{lines}")).unwrap();
-        let importing =
-            async { drop(api.run(&["sale", "import", file.to_str().unwrap()]).await.ok()) };
-        beside_a_buyer(&shop, "other", &format!("import {rows}"), importing).await;
-    }
-    let before = shop.cpu();
-    pause(5000).await;
-    println!(
-        "idle with 11,000 sales: {:.1}% of a core",
-        (shop.cpu().iter().sum::<f64>() - before.iter().sum::<f64>()) / 5e4
-    );
 }

@@ -11,6 +11,7 @@ mod shapes;
 mod shop;
 mod storefront;
 mod stress;
+mod support;
 mod webhooks;
 mod wrk;
 
@@ -39,6 +40,8 @@ benchmarks! {
     "overload" => stress::overload,
     "memory" => stress::memory,
     "bulk" => bulk::run,
+    "support" => support::run,
+    "many-sales" => support::many_sales,
     "crowding" => crowding::run,
     "webhooks" => webhooks::run,
     "pages" => pages::run,

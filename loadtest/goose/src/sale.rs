@@ -51,7 +51,7 @@ impl Sale {
         };
         let mut draft = json!({
             "slug": sale.slug, "title": format!("goose {name}"), "price_minor": 1999, "currency": "USD",
-            "stock": stock, "pay_within_seconds": 86_400, "draw_at": draw_at,
+            "stock": stock, "pay_within_seconds": 86_400, "draw_at": draw_at, "rehearsal": true,
         });
         if sizes > 0 {
             draft["variants"] =

@@ -31,7 +31,7 @@ export function admin(method, path, body) {
 export function createSale(name, stock, sizes, fields) {
   const slug = `k6-${name}-${Date.now().toString(36)}`;
   const units = sizes ? { variants: sizes.map((id) => ({ id, stock })) } : { stock };
-  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", ...units, pay_within_seconds: 86400, ...fields });
+  admin("POST", "sales", { slug, title: `k6 ${name}`, price_minor: 1999, currency: "USD", ...units, pay_within_seconds: 86400, rehearsal: true, ...fields });
   sleep(1); // By then every instance knows the sale.
   return slug;
 }

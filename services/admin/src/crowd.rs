@@ -8,7 +8,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::post;
 use domain::{Buyer, Code, Error, Order, Sale, Slug};
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -20,7 +20,7 @@ const LASTS: Duration = Duration::from_secs(20);
 const AT_ONCE: usize = 400;
 
 pub struct Crowd {
-    shop: Url,
+    pub(crate) shop: Url,
     tokens: TokenSettings,
     client: reqwest::Client,
     turn: Arc<Semaphore>,
@@ -79,10 +79,15 @@ impl Crowd {
 async fn send(State(crowd): State<Arc<Crowd>>, Path(slug): Path<Slug>, _: NoInput) -> Reply {
     let turn = crowd.turn.clone().try_acquire_owned();
     let turn = turn.map_err(|_| Error::new(Code::WrongStatus, "The last crowd is still here."))?;
-    let sale = crowd
-        .read_sale(&slug)
-        .await
-        .ok_or(Error::unavailable("The shop does not show this sale."))?;
+    let sale = match crowd.read_sale(&slug).await {
+        // A sale that is a moment old may not have reached the storefront.
+        None => sleep(Duration::from_secs(1)).then(|()| crowd.read_sale(&slug)).await,
+        sale => sale,
+    };
+    let sale = sale.ok_or(Error::unavailable("The shop does not show this sale."))?;
+    if !sale.fields.rehearsal {
+        return Err(Error::new(Code::WrongStatus, "A crowd is sent only to a rehearsal.").into());
+    }
     tokio::spawn(async move {
         let (began, crowd, sale) = (Instant::now(), &crowd, &sale);
         let visits = stream::iter(0..BUYERS).for_each_concurrent(AT_ONCE, |number| async move {

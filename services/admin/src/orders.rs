@@ -3,25 +3,11 @@ use domain::input::{check_line, check_time};
 use domain::{DateTime, Error, Order, OrderId, Slug, Transition};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use web::{Body, NoInput, Path, Query, Reply};
+use web::{Body, NoInput, Path, Reply};
 
-use crate::paging::{Page, Paging};
 use crate::{Admin, Shared, ok};
 
 type OrderPath = Path<(String, OrderId)>;
-
-/// List the orders that Postgres has.
-#[utoipa::path(get, path = "/admin/sales/{slug}/orders", params(("slug" = Slug, Path), Paging),
-    security(("admin" = [])), responses((status = 200, body = Page<Order>, description = "By ID.")))]
-pub async fn list_orders(
-    admin: Shared,
-    Path(slug): Path<String>,
-    Query(paging): Query<Paging>,
-) -> Reply {
-    let (sale, after, rows) = (admin.id_of(&slug)?, paging.after_id()?, paging.rows_to_read()?);
-    let orders = admin.stores.database.connection().await?.orders_after(sale, after, rows).await?;
-    ok(&paging.page(orders, |order| order.id.to_string())?)
-}
 
 /// Read an order. A queued one is waited for.
 #[utoipa::path(get, path = "/admin/sales/{slug}/orders/{id}", params(("slug" = Slug, Path), ("id" = OrderId, Path)),
@@ -54,21 +40,29 @@ pub async fn pay(
 #[serde(deny_unknown_fields)]
 pub struct Refund {
     reference: String,
+    /// By default, all the units that have not been refunded.
+    #[schema(minimum = 1)]
+    quantity: Option<i64>,
     /// False writes the units off the stock. The default puts them back on sale.
     restock: Option<bool>,
 }
 
-/// Mark a paid order refunded.
+/// Mark a paid order refunded, or some of its units. A reference refunds only once.
 #[utoipa::path(post, path = "/admin/sales/{slug}/orders/{id}/refund", request_body = Refund,
     params(("slug" = Slug, Path), ("id" = OrderId, Path)), security(("admin" = [])),
     responses((status = 200, body = Order, description = "Refunded with this reference, now or earlier.")))]
 pub async fn refund(
     admin: Shared,
     order: OrderPath,
-    Body(Refund { reference, restock }): Body<Refund>,
+    Body(Refund { reference, quantity, restock }): Body<Refund>,
 ) -> Reply {
     check_line("reference", &reference)?;
-    apply(&admin, order, Transition::Refund { reference, restock: restock.unwrap_or(true) }).await
+    apply(
+        &admin,
+        order,
+        Transition::Refund { reference, quantity, restock: restock.unwrap_or(true) },
+    )
+    .await
 }
 
 /// Cancel an unpaid or waiting order.

@@ -12,7 +12,7 @@ pub struct Paging {
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
     #[param(minimum = 1, maximum = 10000, default = 100)]
-    limit: Option<i64>,
+    pub limit: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -50,6 +50,6 @@ impl Paging {
     }
 }
 
-fn foreign_cursor() -> Error {
+pub fn foreign_cursor() -> Error {
     Error::invalid("cursor", "must be a next_cursor of this list")
 }

@@ -20,14 +20,18 @@ pub struct NewWebhook {
     url: String,
     /// The types of event to send. By default all but `order.waiting` and `order.lost`.
     events: Option<Vec<String>>,
+    /// Whether to send the events of rehearsals too.
+    #[serde(default)]
+    rehearsals: bool,
 }
 
-const USUAL_EVENTS: [&str; 7] = [
+const USUAL_EVENTS: [&str; 8] = [
     "order.created",
     "order.extended",
     "order.paid",
     "order.cancelled",
     "order.expired",
+    "order.partially_refunded",
     "order.refunded",
     "order.rejected",
 ];
@@ -48,7 +52,7 @@ fn chosen_events(named: Option<Vec<String>>) -> Result<Vec<String>> {
     responses((status = 201, body = Webhook, description = "A known URL keeps its secret, and gets these events.")))]
 pub async fn add_webhook(
     admin: Shared,
-    Body(NewWebhook { url, events }): Body<NewWebhook>,
+    Body(NewWebhook { url, events, rehearsals }): Body<NewWebhook>,
 ) -> Reply {
     check_web_url("url", &url)?;
     let events = chosen_events(events)?;
@@ -60,7 +64,10 @@ pub async fn add_webhook(
             Error::invalid("url", format!("would be more than {MAX_WEBHOOKS} webhooks")).into()
         );
     }
-    Ok(web::json(StatusCode::CREATED, &connection.add_webhook(&url, &new_secret(), &events).await?))
+    Ok(web::json(
+        StatusCode::CREATED,
+        &connection.add_webhook(&url, &new_secret(), &events, rehearsals).await?,
+    ))
 }
 
 fn new_secret() -> String {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use database::{Database, FeedSubscriber, SharedSettings};
+use database::{Database, DeletedSale, FeedSubscriber, SharedSettings};
 use domain::{CatalogEntry, Result};
 use parking_lot::RwLock;
 use web::Asset;
@@ -58,6 +58,10 @@ impl FeedSubscriber for Front {
     }
 
     fn settings_changed(&self, _: &SharedSettings) {
+        self.changes.fetch_add(1, SeqCst);
+    }
+
+    fn deleted(&self, _: &DeletedSale) {
         self.changes.fetch_add(1, SeqCst);
     }
 

@@ -47,7 +47,7 @@ async fn page(pages: Shared, Path(slug): Path<String>, request: Request) -> Resp
                 .is_some_and(|types| types.as_bytes().starts_with(b"text/html"));
             let apology =
                 for_people.then(|| pages.storefront.apology(error.code == Code::NotFound));
-            let mut response = Problem::from(error).into_response();
+            let mut response = refusal(error);
             if let Some(html) = apology {
                 *response.body_mut() = html.into();
                 response
@@ -83,8 +83,9 @@ async fn time(pages: Shared, Path(slug): Path<String>) -> Reply {
 /// Read a sale's description.
 #[utoipa::path(get, path = "/api/sales/{slug}", params(("slug" = Slug, Path)),
     responses((status = 200, body = Sale, description = "Cacheable."), (status = 304, description = "Unchanged.")))]
-async fn description(pages: Shared, Path(slug): Path<String>, request: Request) -> Reply {
-    Ok(pages.cache.get(&slug).await?.page.json.respond(request.headers()))
+async fn description(pages: Shared, Path(slug): Path<String>, request: Request) -> Response {
+    let entry = pages.cache.get(&slug).await;
+    entry.map_or_else(refusal, |entry| entry.page.json.respond(request.headers()))
 }
 
 /// Read a sale's state and stock.
@@ -127,6 +128,16 @@ async fn draw_entries(pages: Shared, Path(slug): Path<String>, request: Request)
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     Ok((headers, response).into_response())
+}
+
+/// A cache replaces its copy of a deleted sale only with an answer that it may store.
+fn refusal(error: Error) -> Response {
+    let is_missing = error.code == Code::NotFound;
+    let mut response = Problem::from(error).into_response();
+    if is_missing {
+        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, max-age=1"));
+    }
+    response
 }
 
 fn no_draw() -> Error {

@@ -95,6 +95,7 @@ async fn validate(api: &Api, slug: &str, request: Request) -> Reply<ValidPurchas
     let (head, body) = request.into_parts();
     web::check_no_query(&head.uri)?;
     let identity = api.admit_buyer(&head.headers).await?;
+    api.blocked.check(&identity.buyer)?;
     let key = web::idempotency_key(&head.headers)?;
     let NewOrder { quantity, variant, wait, price_minor, currency } =
         Body::<_, MAX_BODY_BYTES>::read(&head.headers, body).await?;

@@ -22,7 +22,7 @@ use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::response::Response;
 use domain::Result;
-use operations::{Catalog, Orders, Stores};
+use operations::{BlockedBuyers, Catalog, Orders, Stores};
 use tower_http::cors::CorsLayer;
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
@@ -40,11 +40,13 @@ pub struct Settings {
     pub max_backlog: u64,
     pub allowed_origins: Vec<HeaderValue>,
     pub demo: bool,
+    pub blocked: Arc<BlockedBuyers>,
 }
 
 struct Api {
     orders: Orders,
     catalog: Arc<Catalog>,
+    blocked: Arc<BlockedBuyers>,
     reserver: Reserver,
     tokens: Tokens,
     per_buyer: RateLimit,
@@ -92,6 +94,7 @@ pub fn router(
         tokens: Tokens::new(&settings.tokens, settings.max_in_flight),
         per_buyer: RateLimit::new(settings.per_buyer, "This buyer sends too many requests."),
         orders: Orders::new(&stores),
+        blocked: settings.blocked,
         catalog,
     });
     let mut look_ups = Router::from(look_ups());

@@ -98,17 +98,19 @@ impl Recovery<'_> {
         while let Some((buyers, rows)) = self.next_buyers(&mut position).await? {
             let known =
                 buyers.iter().filter(|buyer| buyer.statuses_known).flat_map(|buyer| &buyer.orders);
-            let remembered: HashMap<_, _> = known.map(|order| (order.id, order.status)).collect();
+            let remembered: HashMap<_, _> = known.map(|order| (order.id, *order)).collect();
             let (mut outdated, mut units) = (Vec::new(), UnitChanges::default());
             for order in rows.iter().map(|row| row.order).filter(|order| is_chosen(order.status)) {
                 let RecordedOrder { id, status: stored, .. } = order;
-                let status = *remembered.get(&id).unwrap_or(&stored);
-                let needed = RecordedOrder { status, ..order }.units_held() - order.units_held();
-                if stored.comes_before(status) && needed <= free[order.variant as usize] {
+                let in_redis @ RecordedOrder { status, .. } =
+                    *remembered.get(&id).unwrap_or(&order);
+                let needed = in_redis.units_held() - order.units_held();
+                let is_outdated = stored.comes_before(status) || stored == status && needed < 0;
+                if is_outdated && needed <= free[order.variant as usize] {
                     free[order.variant as usize] -= needed;
                     self.note_lost_reference(id, status);
                     outdated.push(id);
-                } else if (needed > 0 || stored.claims_units() != status.claims_units())
+                } else if (is_outdated || stored.claims_units() != status.claims_units())
                     && !status.comes_before(stored)
                 {
                     self.conflicts
@@ -118,8 +120,10 @@ impl Recovery<'_> {
             if !outdated.is_empty() {
                 let mut orders = self.transaction.orders_by_id(sale, outdated.into_iter()).await?;
                 for order in &mut orders {
-                    let before = std::mem::replace(&mut order.status, remembered[&order.id]);
-                    units.count_transition(sale, order, before);
+                    let (before, in_redis) = (order.recorded(), remembered[&order.id]);
+                    (order.status, order.refunded_quantity) =
+                        (in_redis.status, in_redis.refunded_quantity);
+                    units.count_transition(sale, &before, &order.recorded());
                 }
                 self.transaction.save_orders(sale, &orders).await?;
                 self.transaction.count_units(&units).await?;
@@ -226,7 +230,7 @@ impl Recovery<'_> {
     fn note_lost_reference(&mut self, id: domain::OrderId, status: Status) {
         if matches!(status, Status::Paid | Status::Refunded) {
             self.notes.add(format!(
-                "Order {id} is {status}, but its reference is lost. Posting it again records it"
+                "Order {id} is {status}, but the reference of its payment or of a refund is lost. Posting that again records it"
             ));
         }
     }

@@ -97,7 +97,7 @@ pub async fn insert(
 ) -> Result<()> {
     let mut units = UnitChanges::default();
     for OrderRow { order, .. } in rows {
-        units.count(totals.id, order.variant, order.status, order.quantity);
+        units.count_new(totals.id, order);
         let _span =
             tracing::debug_span!(target: "order", "order", id = %order.id, sale = %totals.slug)
                 .entered();

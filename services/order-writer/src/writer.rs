@@ -240,7 +240,7 @@ async fn count_if_all_fit(
             } else if recovered_buyers.contains(&hash) {
                 transaction.name_buyer(totals.id, buyer, hash).await?;
             }
-            units.count(totals.id, order.variant, order.status, order.quantity);
+            units.count_new(totals.id, order);
         }
     }
     Ok(Some(units))

@@ -5,7 +5,8 @@ use std::time::Duration;
 use admin::Page;
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -70,7 +71,9 @@ impl Client {
         };
         let answer = request.send().await.map_err(unreachable)?;
         let status = answer.status();
-        if status.is_success() {
+        if status == StatusCode::NO_CONTENT {
+            return Ok(serde_json::from_value(Value::Null)?);
+        } else if status.is_success() {
             return answer.json().await.context("the answer is not the admin API's");
         }
         match answer.json::<Value>().await.unwrap_or_default()["detail"].as_str() {
@@ -86,12 +89,14 @@ impl Client {
     pub async fn each_page<T: DeserializeOwned>(
         &self,
         path: &[&str],
+        filters: &impl Serialize,
         mut take: impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
         let mut cursor = None;
         loop {
             let query = [("limit", Some(ITEMS_PER_PAGE)), ("cursor", cursor.as_deref())];
-            let page: Page<T> = self.send(self.request(Method::GET, path).query(&query)).await?;
+            let page: Page<T> =
+                self.send(self.request(Method::GET, path).query(filters).query(&query)).await?;
             take(page.items)?;
             cursor = page.next_cursor;
             if cursor.is_none() {
@@ -106,7 +111,7 @@ impl Client {
             all.extend(items);
             Ok(())
         };
-        self.each_page(path, keep).await?;
+        self.each_page(path, &(), keep).await?;
         Ok(all)
     }
 }

@@ -28,8 +28,12 @@ enum Command {
     Serve(serve::Arguments),
     /// Create and manage sales
     Sale(operate::Operation<operate::sale::Action>),
-    /// Export a sale's orders
+    /// Find, refund, cancel and export orders
     Orders(operate::Operation<operate::orders::Action>),
+    /// Block, unblock or erase a buyer
+    Buyer(operate::Operation<operate::buyer::Action>),
+    /// Make and revoke tokens for the admin API
+    AdminToken(operate::Operation<operate::admin_token::Action>),
     /// Set the storefront's name, colour and language
     Shop(operate::Operation<operate::shop::Action>),
     /// Send order events to a shop's systems
@@ -80,6 +84,10 @@ async fn run(command: Command) -> Result<()> {
         }
         Command::Webhook(webhook) => {
             operate::webhook::run(webhook.target.client()?, webhook.action).await
+        }
+        Command::Buyer(buyer) => operate::buyer::run(buyer.target.client()?, buyer.action).await,
+        Command::AdminToken(token) => {
+            operate::admin_token::run(token.target.client()?, token.action).await
         }
         Command::Shop(shop) => operate::shop::run(shop).await,
         Command::Audit(arguments) => operate::audit::run(arguments).await,

@@ -68,7 +68,8 @@ class OrderCard {
     this.element.className = order.status;
     write(parts.heading, heading);
     write(parts.progress, this.progress);
-    write(parts.details, join(order.variant !== null && box.sizes.label(order.variant), words.say("units", { count: order.quantity }), words.money(order.total, order.currency)));
+    write(parts.details, join(order.variant !== null && box.sizes.label(order.variant), words.say("units", { count: order.quantity }), words.money(order.total, order.currency),
+      sayIf(order.status === "paid" && order.refunded_quantity, "partly_refunded", { count: order.refunded_quantity })));
     write(parts.numbers, join(sayIf(order.place, "place", order), sayIf(order.ticket, "ticket", order), words.say("order_id", order)));
     write(parts.pay, sayIf(order.status === "unpaid" && (page.demo || page.checkout_url), "pay"));
     write(parts.check, sayIf(order.place, "check"));

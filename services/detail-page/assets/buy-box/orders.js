@@ -17,7 +17,7 @@ class Orders {
   }
 
   get unitsClaimed() {
-    return this.all.filter((order) => CLAIMS_UNITS.includes(order.status)).reduce((units, order) => units + order.quantity, 0);
+    return this.all.filter((order) => CLAIMS_UNITS.includes(order.status)).reduce((units, order) => units + order.quantity - order.refunded_quantity, 0);
   }
 
   // What the buyer has that matters most.

@@ -81,10 +81,11 @@ impl Memory {
         entry
     }
 
-    pub fn outdate_below(&self, sale: &CatalogEntry) {
-        if let Some(entry) = self.get(sale.slug.as_str()) {
-            entry.outdate_below(sale.version);
-        }
+    /// Returns whether it held an older version.
+    pub fn outdate_below(&self, sale: &CatalogEntry) -> bool {
+        let older =
+            self.get(sale.slug.as_str()).filter(|entry| entry.page.sale.version < sale.version);
+        older.inspect(|entry| entry.outdate_below(sale.version)).is_some()
     }
 
     pub fn remove(&self, slug: &str) {

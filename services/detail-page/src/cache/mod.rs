@@ -21,7 +21,7 @@ mod warmer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use database::{Database, FeedSubscriber, SharedSettings};
+use database::{Database, DeletedSale, FeedSubscriber, SharedSettings};
 use domain::{CatalogEntry, Code, Error, Result, Sale, Slug};
 use metrics::{Counter, counter};
 use redis_client::Redis;
@@ -172,11 +172,19 @@ fn answered_by(level: &'static str) -> Counter {
 impl FeedSubscriber for Cache {
     /// The floor rises first, so a load that ends after this sees it.
     fn changed(&self, sale: &CatalogEntry) {
-        self.versions.raise(sale);
+        self.versions.raise(&sale.slug, sale.version);
         self.known.insert(sale.slug.as_str());
         self.missing.remove(sale.slug.as_str());
-        self.memory.outdate_below(sale);
+        if self.memory.outdate_below(sale) {
+            self.shared.remove_below(sale.slug.as_str(), sale.version);
+        }
         self.upcoming.note(sale);
+    }
+
+    fn deleted(&self, DeletedSale { slug, version }: &DeletedSale) {
+        self.versions.raise_above(slug, *version);
+        self.memory.remove(slug.as_str());
+        self.shared.remove_below(slug.as_str(), version + 1);
     }
 
     fn reloaded(&self, sales: &[CatalogEntry]) {

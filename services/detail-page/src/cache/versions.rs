@@ -1,5 +1,5 @@
 use chrono::Utc;
-use domain::{CatalogEntry, Slug};
+use domain::Slug;
 use moka::sync::Cache;
 
 use super::lifetime::IN_REDIS;
@@ -20,9 +20,14 @@ impl Versions {
         self.0.get(slug).unwrap_or(0)
     }
 
-    pub fn raise(&self, sale: &CatalogEntry) {
-        if sale.version > (Utc::now() - IN_REDIS * 2).timestamp_micros() {
-            self.0.insert(sale.slug.clone(), sale.version);
+    pub fn raise(&self, slug: &Slug, version: i64) {
+        if version > (Utc::now() - IN_REDIS * 2).timestamp_micros() {
+            self.0.insert(slug.clone(), version);
         }
+    }
+
+    /// However long ago its last edit was, no copy of a deleted sale is acceptable.
+    pub fn raise_above(&self, slug: &Slug, version: i64) {
+        self.0.insert(slug.clone(), self.floor(slug.as_str()).max(version + 1));
     }
 }

@@ -37,6 +37,7 @@ fn buy_box(layout: &Layout, sale: &Sale) -> Markup {
     html! {
         div #box.awaits-script lang=(layout.message_language.tag()) dir=(layout.message_language.direction()) {
             script #terms type="application/json" { (json_in_script(&terms(layout, sale))) }
+            @if sale.fields.rehearsal { p #rehearsal { (word("rehearsal")) } }
             .summary { p #price.price { (layout.prices(sale)) } p #state { (word("state_unknown")) } }
             ul #orders aria-label=(word("your_orders")) {}
             .meter {

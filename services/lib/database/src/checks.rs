@@ -50,14 +50,19 @@ impl Connection {
                        array_agg(coalesce(counted.waiting, 0) ORDER BY position) AS waiting
                 FROM seckill.variants v LEFT JOIN (
                     SELECT variant, sum(quantity) FILTER (WHERE status = 'unpaid') AS unpaid,
-                           sum(quantity) FILTER (WHERE status = 'paid') AS paid,
+                           sum(quantity - refunded_quantity) FILTER (WHERE status = 'paid') AS paid,
                            sum(quantity) FILTER (WHERE status = 'waiting') AS waiting
                     FROM seckill.orders WHERE sale = $1 GROUP BY variant) counted ON variant = position
                 WHERE v.sale = $1) by_variant, (
                 SELECT count(*) AS buyers, count(*) FILTER (
                     WHERE held > (SELECT per_buyer_limit FROM seckill.sales WHERE id = $1)) AS buyers_over_limit
-                FROM (SELECT sum(quantity) FILTER (WHERE status IN ('unpaid', 'paid', 'waiting')) AS held
-                      FROM seckill.orders WHERE sale = $1 GROUP BY buyer, buyer_hash) holdings) by_buyer";
+                FROM (SELECT sum(quantity - refunded_quantity) FILTER (WHERE status IN ('unpaid', 'paid', 'waiting')) AS held
+                      FROM seckill.orders o WHERE sale = $1
+                      -- A buyer who was erased may have come back, with their name.
+                      GROUP BY CASE WHEN buyer_hash IS NULL THEN buyer ELSE coalesce((
+                          SELECT min(buyer) FROM seckill.orders WHERE sale = $1 AND buyer_hash IS NULL AND id BETWEEN
+                              seckill.padded_id(uuid_send(o.id), '0') AND seckill.padded_id(uuid_send(o.id), 'f')
+                      ), buyer_hash::text) END) holdings) by_buyer";
         self.of_sale(query_as(sql).bind(sale)).await
     }
 

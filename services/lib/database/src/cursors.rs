@@ -62,9 +62,9 @@ impl Transaction {
             locked AS (SELECT id FROM seckill.sales WHERE id = ANY ($6) FOR NO KEY UPDATE)
             UPDATE seckill.variants v
             SET stock = v.stock + more.stock, unpaid = v.unpaid + more.unpaid, paid = v.paid + more.paid,
-                waiting = v.waiting + more.waiting
-            FROM unnest($6::bigint[], $7::smallint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[])
-                AS more (sale, position, stock, unpaid, paid, waiting)
+                waiting = v.waiting + more.waiting, expired_orders = v.expired_orders + more.expired_orders
+            FROM unnest($6::bigint[], $7::smallint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[])
+                AS more (sale, position, stock, unpaid, paid, waiting, expired_orders)
             WHERE v.sale = ANY (ARRAY[more.sale]) AND v.position = more.position
                 AND (SELECT count(*) FROM locked) > 0";
         let units: Vec<_> = units.0.values().collect();
@@ -79,7 +79,8 @@ impl Transaction {
             .bind(array(&units, |more| more.stock))
             .bind(array(&units, |more| more.unpaid))
             .bind(array(&units, |more| more.paid))
-            .bind(array(&units, |more| more.waiting));
+            .bind(array(&units, |more| more.waiting))
+            .bind(array(&units, |more| more.expired_orders));
         self.execute(update).await.map(drop)
     }
 

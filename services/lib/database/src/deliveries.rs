@@ -68,7 +68,7 @@ impl Connection {
             RETURNING id, event_type AS event, happened_at, data::jsonb, attempts, next_attempt_at, last_error";
         self.all(query_as(sql).bind(webhook).bind(most).bind(lease.as_secs_f64()))
             .await
-            .map(with_totals)
+            .map(with_derived_fields)
     }
 
     pub async fn finish_deliveries(&mut self, ids: &[Uuid]) -> Result<()> {
@@ -100,7 +100,7 @@ impl Connection {
             SELECT id, event_type AS event, happened_at, data::jsonb, attempts, next_attempt_at, last_error
             FROM seckill.deliveries
             WHERE webhook = $1 AND last_error IS NOT NULL AND id > $2 ORDER BY id LIMIT $3";
-        self.all(query_as(sql).bind(webhook).bind(after).bind(limit)).await.map(with_totals)
+        self.all(query_as(sql).bind(webhook).bind(after).bind(limit)).await.map(with_derived_fields)
     }
 
     pub async fn replay_deliveries(&mut self, webhook: Uuid) -> Result<u64> {
@@ -112,6 +112,9 @@ impl Connection {
     }
 }
 
-fn with_totals(deliveries: Vec<Delivery>) -> Vec<Delivery> {
-    deliveries.into_iter().map(|one| Delivery { data: one.data.with_total(), ..one }).collect()
+fn with_derived_fields(deliveries: Vec<Delivery>) -> Vec<Delivery> {
+    deliveries
+        .into_iter()
+        .map(|one| Delivery { data: one.data.with_derived_fields(), ..one })
+        .collect()
 }

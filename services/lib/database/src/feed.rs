@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use breaker::Outage;
-use domain::{CatalogEntry, SaleId};
+use domain::{CatalogEntry, SaleId, Slug};
 use serde::Deserialize;
 use sqlx::postgres::{PgListener, PgNotification};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -19,9 +19,10 @@ const SALES_PER_READ: usize = 1_000;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 pub trait FeedSubscriber: Send + Sync {
-    fn changed(&self, sale: &CatalogEntry);
+    fn changed(&self, _: &CatalogEntry) {}
+    fn deleted(&self, _: &DeletedSale) {}
     /// Every sale there is: at the start, and whenever a change may have been missed.
-    fn reloaded(&self, sales: &[CatalogEntry]);
+    fn reloaded(&self, _: &[CatalogEntry]) {}
     /// Also at the start, before the sales.
     fn settings_changed(&self, _: &SharedSettings) {}
     /// Changes go unheard from now until the next `reloaded`.
@@ -32,6 +33,14 @@ pub trait FeedSubscriber: Send + Sync {
 struct Announcement {
     id: SaleId,
     bump: i64,
+    deleted: Option<DeletedSale>,
+}
+
+#[derive(Deserialize)]
+pub struct DeletedSale {
+    pub slug: Slug,
+    /// Its last one. A new sale with this slug has a higher one.
+    pub version: i64,
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -98,6 +107,9 @@ impl Feed {
             .iter()
             .filter_map(|message| serde_json::from_str(message.payload()).ok())
             .collect();
+        for sale in heard.iter().filter_map(|one| one.deleted.as_ref()) {
+            self.subscribers.iter().for_each(|subscriber| subscriber.deleted(sale));
+        }
         for announcements in heard.chunks(SALES_PER_READ) {
             let sql = "SELECT * FROM seckill.catalog WHERE id = ANY ($1)";
             let read = sqlx::query_as(sql).bind(array(announcements, |one| one.id));
@@ -121,7 +133,10 @@ impl Feed {
     }
 
     async fn read_settings(&mut self) -> Result<(), Failure> {
-        let sql = "SELECT * FROM seckill.settings";
+        let sql = "
+            SELECT *, ARRAY(SELECT hash FROM seckill.blocked_buyers) AS blocked_buyers,
+                (SELECT coalesce(jsonb_object_agg(hash, t), '{}') FROM seckill.admin_tokens t) AS admin_tokens
+            FROM seckill.settings";
         let settings: SharedSettings = sqlx::query_as(sql).fetch_one(&mut self.listener).await?;
         self.settings_version = Some(settings.version);
         self.subscribers.iter().for_each(|subscriber| subscriber.settings_changed(&settings));

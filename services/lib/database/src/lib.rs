@@ -8,6 +8,8 @@
 //! | `totals` | a sale's terms and counters, to compare with its ledger |
 //! | `cursors`, `new_orders`, `copy` | moving a stream's orders in, exactly once |
 //! | `orders`, `transitions` | reading orders, and saving what became of them |
+//! | `search`, `results` | finding orders across sales; what each sale has sold |
+//! | `buyers` | blocking a buyer, and erasing their name |
 //! | `line`, `draws` | the orders that wait, and the draw that sorts them |
 //! | `changes` | the commits that a ledger must follow |
 //! | `recovery` | taking back what a restore lost |
@@ -19,6 +21,7 @@
 //! Locks are always taken in this order: a cursor, its sale, then that sale's variants and orders.
 //! Each statement is a string named `sql`, which a test prepares against the migrated schema.
 
+mod buyers;
 mod changes;
 mod checks;
 mod connection;
@@ -32,7 +35,9 @@ mod new_orders;
 mod orders;
 mod pool;
 mod recovery;
+mod results;
 mod sales;
+mod search;
 mod session;
 mod settings;
 mod totals;
@@ -40,17 +45,20 @@ mod transitions;
 mod variants;
 mod webhooks;
 
+pub use buyers::BlockedBuyer;
 pub use changes::PendingChanges;
 pub use checks::{ServerSettings, Tally};
 pub use connection::{Connection, Transaction};
 pub use cursors::Cursor;
 pub use deliveries::Delivery;
 pub use draws::{DrawEntry, PublishedEntry};
-pub use feed::FeedSubscriber;
+pub use feed::{DeletedSale, FeedSubscriber};
 pub use new_orders::NewOrders;
 pub use orders::{OrderRange, OrderRow};
 pub use pool::{Database, DatabaseUrl};
 pub use recovery::Recovery;
+pub use results::{SaleResults, VariantResults};
+pub use search::{OrderFilter, SearchPosition};
 pub use settings::SharedSettings;
 pub use totals::SaleTotals;
 pub use variants::{Restock, UnitChanges};

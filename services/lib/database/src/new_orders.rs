@@ -47,12 +47,12 @@ impl Transaction {
         };
         let turns = self.take_turns(totals, rows, draw_at).await?;
         let sql = "
-            INSERT INTO seckill.orders (sale, pay_by, id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn)
+            INSERT INTO seckill.orders (sale, pay_by, id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn, refunded_quantity)
             SELECT $1, CASE WHEN status = 'unpaid' THEN $2::timestamptz END, id, placed_at, quantity, variant,
-                status::seckill.status, buyer, buyer_hash, ticket, turn
+                status::seckill.status, buyer, buyer_hash, ticket, turn, refunded_quantity
             FROM unnest($3::uuid[], $4::timestamptz[], $5::integer[], $6::smallint[], $7::text[], $8::text[],
-                    $9::uuid[], $10::uuid[], $11::integer[])
-                AS new (id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn)
+                    $9::uuid[], $10::uuid[], $11::integer[], $12::integer[])
+                AS new (id, placed_at, quantity, variant, status, buyer, buyer_hash, ticket, turn, refunded_quantity)
             ORDER BY id";
         let insert = query(sql)
             .bind(totals.id)
@@ -65,7 +65,8 @@ impl Transaction {
             .bind(array(rows, |row| row.buyer.as_str()))
             .bind(array(rows, |row| row.buyer_hash))
             .bind(array(rows, ticket))
-            .bind(&turns);
+            .bind(&turns)
+            .bind(array(rows, |row| row.order.refunded_quantity));
         self.extend_timeout_for(rows.len());
         self.execute(insert).await?;
         let in_line = |(row, turn): (&OrderRow, Option<i32>)| {

@@ -12,7 +12,7 @@ pub struct OrderRow {
     #[sqlx(flatten)]
     pub order: RecordedOrder,
     pub buyer: Buyer,
-    /// Only for a buyer whose name was lost.
+    /// Only for a buyer whose name was lost or erased.
     pub buyer_hash: Option<BuyerHash>,
 }
 
@@ -46,7 +46,7 @@ impl Connection {
         for InRange { range_number, order } in
             self.all(query_as(sql).bind(sales).bind(firsts).bind(lasts)).await?
         {
-            orders[range_number as usize - 1].push(order.with_total());
+            orders[range_number as usize - 1].push(order.with_derived_fields());
         }
         Ok(orders)
     }
@@ -70,7 +70,7 @@ impl Connection {
         let sql = "
             SELECT * FROM seckill.order_details WHERE sale_id = $1 AND id > $2 ORDER BY id LIMIT $3";
         let orders = self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await?;
-        Ok(orders.into_iter().map(Order::with_total).collect())
+        Ok(orders.into_iter().map(Order::with_derived_fields).collect())
     }
 
     /// In the order of their IDs, which keeps each buyer's orders together.
@@ -81,7 +81,7 @@ impl Connection {
         limit: i64,
     ) -> Result<Vec<OrderRow>> {
         let sql = "
-            SELECT id, buyer, buyer_hash, quantity, variant, placed_at, status FROM seckill.orders
+            SELECT id, buyer, buyer_hash, quantity, variant, placed_at, status, refunded_quantity FROM seckill.orders
             WHERE sale = $1 AND id > $2 ORDER BY id LIMIT $3";
         self.all(query_as(sql).bind(sale).bind(after).bind(limit)).await
     }
@@ -109,7 +109,7 @@ impl Connection {
         let sql = "
             SELECT found.* FROM (
                 SELECT unnest($1::bigint[]) AS sale, unnest($2::uuid[]) AS first, unnest($3::uuid[]) AS last) range,
-            LATERAL (SELECT sale, id, buyer, buyer_hash, quantity, variant, placed_at, status FROM seckill.orders
+            LATERAL (SELECT sale, id, buyer, buyer_hash, quantity, variant, placed_at, status, refunded_quantity FROM seckill.orders
                      WHERE sale = range.sale AND id BETWEEN first AND last OFFSET 0) found";
         if ranges.is_empty() {
             return Ok(Vec::new());
@@ -127,7 +127,7 @@ impl Connection {
         let sql = "
             UPDATE seckill.orders SET buyer = $4, buyer_hash = NULL
             WHERE sale = (SELECT id FROM seckill.sales WHERE id = $1 FOR NO KEY UPDATE)
-                AND id BETWEEN $2 AND $3 AND buyer_hash = $5";
+                AND id BETWEEN $2 AND $3 AND buyer_hash = $5 AND NOT buyer_erased";
         let (first, last) = OrderId::range_of(sale, buyer).into_inner();
         self.execute(query(sql).bind(sale).bind(first).bind(last).bind(buyer).bind(hash))
             .await

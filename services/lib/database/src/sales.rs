@@ -21,11 +21,11 @@ impl Transaction {
             INSERT INTO seckill.sales (id, stock, slug, title, description, image_url, price_minor,
                 list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
                 draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at,
-                markdown, language, image_alt, images)
+                markdown, language, image_alt, images, rehearsal)
             SELECT new.id, total, slug, title, description, image_url, price_minor,
                 list_price_minor, currency, per_buyer_limit, opens_at, closes_at, pay_within_seconds,
                 draw_at, waiting_list, max_entries, max_lapses, listed, early_group, early_opens_at,
-                markdown, language, image_alt, images
+                markdown, language, image_alt, images, rehearsal
             FROM new, jsonb_populate_record(NULL::seckill.sales, draft)";
         let ids = array(sales, |_| SaleId::random());
         let insert = query(sql).bind(&ids).bind(array(sales, NewSale::total_stock));
@@ -53,6 +53,17 @@ impl Transaction {
         self.execute(query(sql).bind(sale)).await.map(drop)
     }
 
+    /// Its variants, cursor, changes, restocks and draw go with it.
+    pub async fn delete_sale(&mut self, sale: SaleId) -> Result<()> {
+        let sql = "
+            WITH orders AS (DELETE FROM seckill.orders WHERE sale = $1),
+                line AS (DELETE FROM seckill.line WHERE sale = $1),
+                entries AS (DELETE FROM seckill.draw_entries WHERE sale = $1),
+                set_aside AS (DELETE FROM seckill.set_aside WHERE sale = $1)
+            DELETE FROM seckill.sales WHERE id = $1";
+        self.execute(query(sql).bind(sale)).await.map(drop)
+    }
+
     pub async fn mark_unlinked(&mut self, sale: SaleId) -> Result<()> {
         let sql = "
             WITH pruned AS (DELETE FROM seckill.changes WHERE sale = $1)
@@ -77,27 +88,26 @@ impl Connection {
         self.of_sale(query_as(sql).bind(slug)).await
     }
 
-    pub async fn sales_after(&mut self, slug: &str, limit: i64) -> Result<Vec<Sale>> {
-        let sql = "
-            SELECT * FROM seckill.sale_details
-            WHERE slug > $1 ORDER BY slug LIMIT $2";
-        self.all(query_as(sql).bind(slug).bind(limit)).await
-    }
-
     /// The sales with these slugs, each with the stock that it was created with.
     pub async fn sales_as_created(&mut self, slugs: &[&str]) -> Result<Vec<Sale>> {
         #[derive(sqlx::FromRow)]
         struct AsCreated {
             #[sqlx(flatten)]
             sale: Sale,
-            initial_stock: i64,
+            initial_stocks: Vec<i64>,
         }
         let sql = "
-            SELECT *,
-                (SELECT sum(initial_stock) FROM seckill.variants WHERE sale = s.id)::bigint AS initial_stock
+            SELECT *, ARRAY(SELECT initial_stock FROM seckill.variants WHERE sale = s.id ORDER BY position) AS initial_stocks
             FROM seckill.sale_details s WHERE slug = ANY ($1)";
-        let sales: Vec<AsCreated> = self.all(query_as(sql).bind(slugs)).await?;
-        Ok(sales.into_iter().map(|one| Sale { stock: one.initial_stock, ..one.sale }).collect())
+        let as_created = |AsCreated { mut sale, initial_stocks }| {
+            sale.stock = initial_stocks.iter().sum();
+            sale.variants
+                .iter_mut()
+                .zip(initial_stocks)
+                .for_each(|(variant, stock)| variant.stock = stock);
+            sale
+        };
+        Ok(self.all(query_as(sql).bind(slugs)).await?.into_iter().map(as_created).collect())
     }
 
     /// For the front page: the listed sales that have not ended, nearest to their opening first.

@@ -1,4 +1,4 @@
-use domain::{NewVariant, Order, SaleId, Status, VariantPosition};
+use domain::{NewVariant, RecordedOrder, SaleId, Status, VariantPosition};
 use foldhash::HashMap;
 use sqlx::{query, query_as};
 
@@ -16,24 +16,34 @@ pub(crate) struct Units {
     pub unpaid: i64,
     pub paid: i64,
     pub waiting: i64,
+    pub expired_orders: i64,
 }
 
 impl UnitChanges {
-    /// Counts units as having this status, or with negative `units` as no longer having it.
-    pub fn count(&mut self, sale: SaleId, variant: VariantPosition, status: Status, units: i32) {
-        let counters = self.of(sale, variant);
-        match status {
-            Status::Unpaid => counters.unpaid += i64::from(units),
-            Status::Paid => counters.paid += i64::from(units),
-            Status::Waiting => counters.waiting += i64::from(units),
-            _ => {}
-        }
+    pub fn count_new(&mut self, sale: SaleId, order: &RecordedOrder) {
+        self.count(sale, order, 1);
     }
 
-    /// Counts an order that had the status `before`.
-    pub fn count_transition(&mut self, sale: SaleId, order: &Order, before: Status) {
-        self.count(sale, order.variant_position, before, -order.quantity);
-        self.count(sale, order.variant_position, order.status, order.quantity);
+    pub fn count_transition(
+        &mut self,
+        sale: SaleId,
+        before: &RecordedOrder,
+        after: &RecordedOrder,
+    ) {
+        self.count(sale, before, -1);
+        self.count(sale, after, 1);
+    }
+
+    fn count(&mut self, sale: SaleId, order: &RecordedOrder, sign: i64) {
+        let (counters, units) =
+            (self.of(sale, order.variant), sign * i64::from(order.units_kept()));
+        match order.status {
+            Status::Unpaid => counters.unpaid += units,
+            Status::Paid => counters.paid += units,
+            Status::Waiting => counters.waiting += units,
+            Status::Expired => counters.expired_orders += sign,
+            _ => {}
+        }
     }
 
     pub fn add_stock(&mut self, sale: SaleId, variant: VariantPosition, units: i64) {
@@ -61,11 +71,13 @@ impl Transaction {
     pub async fn recount_units(&mut self, sale: SaleId) -> Result<()> {
         let sql = "
             WITH counted AS MATERIALIZED (
-                SELECT variant, status, sum(quantity) AS units FROM seckill.orders WHERE sale = $1 GROUP BY 1, 2)
-            UPDATE seckill.variants SET (unpaid, paid, waiting) = (
+                SELECT variant, status, sum(quantity - refunded_quantity) AS units, count(*) AS orders
+                FROM seckill.orders WHERE sale = $1 GROUP BY 1, 2)
+            UPDATE seckill.variants SET (unpaid, paid, waiting, expired_orders) = (
                 SELECT coalesce(sum(units) FILTER (WHERE status = 'unpaid'), 0),
                        coalesce(sum(units) FILTER (WHERE status = 'paid'), 0),
-                       coalesce(sum(units) FILTER (WHERE status = 'waiting'), 0)
+                       coalesce(sum(units) FILTER (WHERE status = 'waiting'), 0),
+                       coalesce(sum(orders) FILTER (WHERE status = 'expired'), 0)
                 FROM counted WHERE variant = position)
             WHERE sale = $1";
         self.execute(query(sql).bind(sale)).await.map(drop)

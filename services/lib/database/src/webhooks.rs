@@ -14,6 +14,8 @@ pub struct Webhook {
     pub url: String,
     /// The types of event that it gets.
     pub events: Vec<String>,
+    /// Whether it also gets the events of rehearsals.
+    pub rehearsals: bool,
     /// The key that verifies signatures.
     pub secret: String,
     #[serde(skip)]
@@ -31,11 +33,15 @@ impl Connection {
         url: &str,
         secret: &str,
         events: &[String],
+        rehearsals: bool,
     ) -> Result<Webhook> {
         let sql = "
-            INSERT INTO seckill.webhooks (url, secret, events) VALUES ($1, $2, $3)
-            ON CONFLICT (url) DO UPDATE SET events = $3 RETURNING *";
-        Ok(self.all(query_as(sql).bind(url).bind(secret).bind(events)).await?.remove(0))
+            INSERT INTO seckill.webhooks (url, secret, events, rehearsals) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (url) DO UPDATE SET events = $3, rehearsals = $4 RETURNING *";
+        Ok(self
+            .all(query_as(sql).bind(url).bind(secret).bind(events).bind(rehearsals))
+            .await?
+            .remove(0))
     }
 
     pub async fn webhooks(&mut self) -> Result<Vec<Webhook>> {

@@ -17,6 +17,8 @@ pub enum Code {
     InvalidRequest,
     IdempotencyKeyReused,
     Unauthorized,
+    Forbidden,
+    Blocked,
     NotFound,
     NotOpen,
     Paused,

@@ -10,14 +10,18 @@
 //! | `purchase` | one attempt to buy, and its outcome |
 //! | `order_id`, `order` | an order and its statuses |
 //! | `transition` | paying, cancelling, extending, expiring and refunding |
+//! | `history` | when each of those happened |
 //! | `line`, `draw` | who is served next, and the shuffle that anyone can recompute |
 //! | `shop`, `language`, `messages/` | the shop's look, and every word of the storefront |
+//! | `admin_token` | who may do what in the admin API |
 //! | `money` | prices in minor units |
 //! | `input`, `error` | checks of input, and every way a request can fail |
 
+mod admin_token;
 mod catalog_entry;
 pub mod draw;
 mod error;
+mod history;
 pub mod input;
 pub mod language;
 mod line;
@@ -34,9 +38,11 @@ mod terms;
 mod transition;
 mod variant;
 
+pub use admin_token::{AdminToken, Scope};
 pub use catalog_entry::CatalogEntry;
 pub use draw::{Draw, Ticket};
 pub use error::{Code, Error, Figures, Result, shortened};
+pub use history::{Event, EventKind};
 pub use line::{InLine, LineProgress, Turn};
 pub use names::{Buyer, BuyerHash, BuyerKey, IdempotencyKey, Slug};
 pub use new_sale::NewSale;

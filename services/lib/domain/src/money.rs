@@ -1,11 +1,17 @@
 //! Prices are whole numbers of a currency's smallest unit, and currencies differ in its size.
 
-use iso_currency::Currency;
+use std::collections::BTreeMap;
+
+use iso_currency::{Currency, IntoEnumIterator};
 use rust_decimal::Decimal;
 
 pub fn decimals(currency: &str) -> Result<u32, String> {
     let exponent = Currency::from_code(currency).and_then(Currency::exponent);
     exponent.map(u32::from).ok_or_else(|| "must be an ISO 4217 code such as USD or EUR".into())
+}
+
+pub fn decimals_by_currency() -> BTreeMap<&'static str, u16> {
+    Currency::iter().filter_map(|currency| Some((currency.code(), currency.exponent()?))).collect()
 }
 
 pub fn symbol(currency: &str) -> Option<String> {

@@ -63,7 +63,12 @@ impl Buyer {
     pub const UNKNOWN: Self = Self(String::new());
 
     pub fn new(name: String) -> Result<Self> {
-        check_line("sub", &name)?;
+        Self::from_field("sub", name)
+    }
+
+    /// A refusal names `field`.
+    pub fn from_field(field: &str, name: String) -> Result<Self> {
+        check_line(field, &name)?;
         Ok(Self(name))
     }
 
@@ -77,7 +82,7 @@ impl Buyer {
 #[sqlx(transparent)]
 pub struct BuyerHash(pub Uuid);
 
-/// One sale's secret, which Postgres keeps and Redis never sees.
+/// A secret, of one sale or of the blocked buyers' list, which Postgres keeps and Redis never sees.
 #[derive(Clone, Copy, Debug, Default, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct BuyerKey(Uuid);

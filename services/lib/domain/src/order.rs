@@ -1,7 +1,12 @@
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Buyer, BuyerHash, DateTime, OrderId, Price, Slug, Ticket, VariantPosition, money};
+use crate::{
+    Buyer, BuyerHash, DateTime, Event, EventKind, OrderId, Price, Slug, Ticket, VariantPosition,
+    money,
+};
 
 #[derive(
     Clone,
@@ -66,15 +71,21 @@ pub struct RecordedOrder {
     pub variant: VariantPosition,
     pub placed_at: DateTime,
     pub status: Status,
+    pub refunded_quantity: i32,
 }
 
 impl RecordedOrder {
+    /// Those that no refund has taken back.
+    pub fn units_kept(&self) -> i32 {
+        self.quantity - self.refunded_quantity
+    }
+
     pub fn units_held(&self) -> i64 {
-        if self.status.holds_units() { self.quantity.into() } else { 0 }
+        if self.status.holds_units() { self.units_kept().into() } else { 0 }
     }
 
     pub fn units_claimed(&self) -> i64 {
-        if self.status.claims_units() { self.quantity.into() } else { 0 }
+        if self.status.claims_units() { self.units_kept().into() } else { 0 }
     }
 
     pub fn units_waiting(&self) -> i64 {
@@ -98,8 +109,13 @@ pub struct Placed {
 pub struct Order {
     pub id: OrderId,
     pub sale: Slug,
-    /// Empty if a restore of Postgres lost the name, until the buyer comes back.
+    /// Empty if the name was erased, or if a restore of Postgres lost it and the buyer has not come back.
     pub buyer: Buyer,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub buyer_erased: bool,
+    /// An order in a rehearsal is not to be charged or shipped. Set once Postgres has the order.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub rehearsal: bool,
     /// Stands in for a name that was lost.
     #[serde(skip)]
     pub buyer_hash: Option<BuyerHash>,
@@ -108,6 +124,9 @@ pub struct Order {
     #[serde(skip)]
     pub variant_position: VariantPosition,
     pub quantity: i32,
+    /// The order stays `paid` until this is all of its units.
+    #[serde(default)]
+    pub refunded_quantity: i32,
     /// In the currency's smallest unit by ISO 4217, which some payment providers count otherwise.
     pub total_minor: i64,
     /// The same amount as decimal text, such as "19.99".
@@ -122,8 +141,20 @@ pub struct Order {
     pub pay_by: Option<DateTime>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payment_reference: Option<String>,
+    /// Of the latest refund.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refund_reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[sqlx(skip)]
+    pub paid_at: Option<DateTime>,
+    /// Of the latest refund.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[sqlx(skip)]
+    pub refunded_at: Option<DateTime>,
+    /// What has happened since `placed_at`, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[sqlx(json)]
+    pub history: Vec<Event>,
     /// Its name in the draw's public file of entries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ticket: Option<Ticket>,
@@ -147,6 +178,12 @@ impl Order {
             sale,
             buyer,
             buyer_hash: None,
+            buyer_erased: false,
+            rehearsal: false,
+            refunded_quantity: order.refunded_quantity,
+            paid_at: None,
+            refunded_at: None,
+            history: Vec::new(),
             variant,
             variant_position: order.variant,
             quantity: order.quantity,
@@ -163,11 +200,26 @@ impl Order {
             turn: None,
             ahead: None,
         };
-        unwritten.with_total()
+        unwritten.with_derived_fields()
     }
 
-    /// Postgres does not know how many decimals a currency has.
-    pub fn with_total(mut self) -> Self {
+    pub fn recorded(&self) -> RecordedOrder {
+        let Self {
+            id,
+            quantity,
+            variant_position: variant,
+            placed_at,
+            status,
+            refunded_quantity,
+            ..
+        } = *self;
+        RecordedOrder { id, quantity, variant, placed_at, status, refunded_quantity }
+    }
+
+    /// Fills in the fields that follow from the others.
+    pub fn with_derived_fields(mut self) -> Self {
+        let latest = |kind| self.history.iter().rfind(|one| one.event == kind).map(|one| one.at);
+        (self.paid_at, self.refunded_at) = (latest(EventKind::Paid), latest(EventKind::Refunded));
         self.total = money::to_amount(self.total_minor, &self.currency);
         self
     }

@@ -76,7 +76,10 @@ impl Purchase {
 
     pub fn placed(self, &Receipt { placed_at, status, .. }: &Receipt) -> Placed {
         let Self { id, buyer, quantity, variant, .. } = self;
-        Placed { buyer, order: RecordedOrder { id, quantity, variant, placed_at, status } }
+        Placed {
+            buyer,
+            order: RecordedOrder { id, quantity, variant, placed_at, status, refunded_quantity: 0 },
+        }
     }
 }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{DateTime, Draw, Price, SaleFields, SaleState, Slug, Terms, Variant, VariantStock};
+use crate::{Draw, Price, SaleFields, Slug, Terms, Variant, VariantStock};
 
 /// Random, so that a ledger left by another database never passes for a sale of this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
@@ -71,10 +71,5 @@ impl Sale {
                 variants => variants.iter().map(named).collect(),
             },
         }
-    }
-
-    /// Only the ledger knows whether units are free, so this is never `AllHeld` or `SoldOut`.
-    pub fn state_ignoring_stock(&self, now: DateTime) -> SaleState {
-        self.first_terms().state(now, true)
     }
 }

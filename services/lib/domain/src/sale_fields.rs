@@ -84,6 +84,10 @@ pub struct SaleFields {
     #[serde(default = "yes")]
     #[schema(default = true)]
     pub listed: bool,
+    /// A trial run: unlisted, marked on its page, in no revenue, and sent only to webhooks that ask. It can't be changed later.
+    #[serde(default)]
+    #[schema(default = false)]
+    pub rehearsal: bool,
     /// Buyers whose token has this name in its `groups` may buy from `early_opens_at`.
     #[schema(min_length = 1, max_length = 200)]
     pub early_group: Option<String>,
@@ -209,7 +213,11 @@ impl SaleFields {
             return Err(Error::invalid(name, "is not a field that can be set here"));
         }
         let fields: Self = input::read(Value::Object(json))?;
-        Ok(Self { waiting_list: fields.waiting_list || fields.draw_at.is_some(), ..fields })
+        Ok(Self {
+            waiting_list: fields.waiting_list || fields.draw_at.is_some(),
+            listed: fields.listed && !fields.rehearsal,
+            ..fields
+        })
     }
 
     pub fn to_json(&self) -> JsonObject {
@@ -220,6 +228,11 @@ impl SaleFields {
     pub fn patched(&self, patch: JsonObject) -> Result<Self> {
         if patch.get("opens_at").is_some_and(Value::is_null) {
             return Err(Error::invalid("opens_at", "must be a time"));
+        } else if patch.get("rehearsal").is_some_and(|asked| *asked != self.rehearsal) {
+            return Err(Error::invalid(
+                "rehearsal",
+                "can't be changed; make a copy of the sale instead",
+            ));
         }
         Self::from_json(self.to_json().into_iter().chain(patch).collect())
     }

@@ -8,8 +8,8 @@
 local state, buyers = KEYS[1], KEYS[2]
 local epoch, after, variant_count, orders = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
 
--- Each of the orders is an ID and a status. src/record.rs describes a buyer's record.
-local ID, CHANGE, CLAIMED, ORDER = 16, 17, 4, 35
+-- Each of the orders is an ID, its refunded units and a status. src/record.rs describes a buyer's record.
+local ID, CHANGE, CLAIMED, ORDER = 16, 21, 4, 39
 local BUYERS, TERMS = 4, 4 + #orders / CHANGE
 -- The counter that an order of each status is in.
 local COUNTER = { u = 'held:', p = 'held:', w = 'waiting:' }
@@ -32,7 +32,7 @@ local function count(status, position, units)
 end
 
 for i = 1, TERMS - BUYERS do
-  local buyer, id, status = ARGV[BUYERS + i], struct.unpack('c16c1', orders, (i - 1) * CHANGE + 1)
+  local buyer, id, refunded, status = ARGV[BUYERS + i], struct.unpack('>c16I4c1', orders, (i - 1) * CHANGE + 1)
   local record = changed[buyer] or redis.call('HGET', buyers, buyer)
   local at = record and string.find(record, id, CLAIMED + 1, true)
   if not at or #record < at + ORDER - 1 then
@@ -40,11 +40,11 @@ for i = 1, TERMS - BUYERS do
     return 0
   end
   local quantity, position = struct.unpack('>I4I2', record, at + ID)
-  local status_at = at + ORDER - 1
-  local old_status = string.sub(record, status_at, status_at)
-  local units = count(status, position, quantity) + count(old_status, position, -quantity)
-  changed[buyer] = struct.pack('>I4c0c0c0', math.max(0, struct.unpack('>I4', record) + units),
-    string.sub(record, CLAIMED + 1, status_at - 1), status, string.sub(record, status_at + 1))
+  local refunded_at = at + ORDER - 5
+  local old_refunded, old_status, next_at = struct.unpack('>I4c1', record, refunded_at)
+  local units = count(status, position, quantity - refunded) + count(old_status, position, old_refunded - quantity)
+  changed[buyer] = struct.pack('>I4c0I4c0c0', math.max(0, struct.unpack('>I4', record) + units),
+    string.sub(record, CLAIMED + 1, refunded_at - 1), refunded, status, string.sub(record, next_at))
 end
 
 for buyer, record in pairs(changed) do redis.call('HSET', buyers, buyer, record) end

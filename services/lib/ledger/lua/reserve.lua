@@ -13,7 +13,7 @@ local max_backlog, max_orders = tonumber(ARGV[5]), tonumber(ARGV[6])
 local items, options, names, MARKER = ARGV[7], ARGV[8], ARGV[9], 10
 
 -- An item is an order's ID, quantity and variant. src/record.rs describes these bytes.
-local ID_BYTES, ITEM_BYTES, OPTION_BYTES, CLAIMED_BYTES, ORDER_BYTES = 16, 22, 13, 4, 35
+local ID_BYTES, ITEM_BYTES, OPTION_BYTES, CLAIMED_BYTES, ORDER_BYTES = 16, 22, 13, 4, 39
 local IS_LAPSE = { c = true, e = true }
 -- A new order's letter is its status.
 local UNPAID, WAITING, REPLAYED, KEY_REUSED = 'u', 'w', 'r', 'k'
@@ -105,7 +105,7 @@ for i = 1, count do
 
   local outcome, number
   if earlier then
-    local earlier_quantity, earlier_position, placed_at, _, status = unpack_at('>I4I2dI4B', record, earlier + ID_BYTES)
+    local earlier_quantity, earlier_position, placed_at, status = unpack_at('>I4I2dxxxxxxxxB', record, earlier + ID_BYTES)
     outcome = KEY_REUSED
     if earlier_quantity == quantity and earlier_position == position then
       numbers[#numbers + 1], numbers[#numbers + 2] = placed_at, status
@@ -140,8 +140,8 @@ for i = 1, count do
     end
     won, units, variant.changed = won + 1, units + quantity, true
     if not record then buyer_count = buyer_count + 1 end
-    changed[buyer] = pack('>I4c0c0dI4c0', claimed + quantity, record and sub(record, CLAIMED_BYTES + 1) or '',
-      sub(items, at + 1, at + ITEM_BYTES), now, accepted + won, outcome)
+    changed[buyer] = pack('>I4c0c0dI4I4c0', claimed + quantity, record and sub(record, CLAIMED_BYTES + 1) or '',
+      sub(items, at + 1, at + ITEM_BYTES), now, accepted + won, 0, outcome)
   end
   outcomes[i] = outcome
   if number then numbers[#numbers + 1] = number end

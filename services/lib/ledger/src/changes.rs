@@ -1,4 +1,4 @@
-use domain::{BuyerHash, OrderId, Status, Terms, VariantPosition};
+use domain::{BuyerHash, RecordedOrder, Terms, VariantPosition};
 use redis_client::Script;
 
 use crate::state::with_terms;
@@ -23,8 +23,7 @@ impl Change {
 
 pub struct ChangedOrder {
     pub buyer: BuyerHash,
-    pub id: OrderId,
-    pub status: Status,
+    pub order: RecordedOrder,
 }
 
 #[derive(Debug, PartialEq, Eq, strum::EnumString)]
@@ -50,8 +49,14 @@ impl Ledger {
         orders: &[ChangedOrder],
         terms: &Terms,
     ) -> Result<bool> {
-        let pack =
-            |one: &ChangedOrder| [&one.id.0.as_bytes()[..], &[record::letter(one.status)]].concat();
+        let pack = |ChangedOrder { order, .. }: &ChangedOrder| {
+            [
+                &order.id.0.as_bytes()[..],
+                &order.refunded_quantity.to_be_bytes(),
+                &[record::letter(order.status)],
+            ]
+            .concat()
+        };
         let packed: Vec<u8> = orders.iter().flat_map(pack).collect();
         let call = APPLY.call(&self.keys).arg((epoch, after, terms.variants.len(), packed));
         let call = orders.iter().fold(call, |call, order| call.arg(order.buyer.0.as_bytes()));

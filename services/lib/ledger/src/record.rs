@@ -4,15 +4,15 @@
 //! - a purchase's options: wait (u8), early (u8), the price seen (f64; -1 for any) and its currency
 //!   (3 bytes; `ANY` for any)
 //! - buyer's record: units claimed (u32), then for each order its item, its time in milliseconds
-//!   (f64), its number in the stream (u32; 0 when it was loaded from Postgres) and a letter for its
-//!   status. The status lets a restored Postgres learn who owns each unit.
+//!   (f64), its number in the stream (u32; 0 when it was loaded from Postgres), its refunded
+//!   units (u32) and a letter for its status. Those two let a restored Postgres learn who owns each unit.
 
 use domain::{DateTime, OrderId, PurchaseOptions, RecordedOrder, Status, VariantPosition};
 use uuid::Uuid;
 
 pub const ITEM: usize = 22;
 const CLAIMED: usize = 4;
-const ORDER: usize = 35;
+const ORDER: usize = 39;
 const LETTERS: [(u8, Status); 8] = [
     (b'u', Status::Unpaid),
     (b'p', Status::Paid),
@@ -52,6 +52,7 @@ pub fn read_item(item: &[u8], placed_at: DateTime) -> RecordedOrder {
         variant: if item.len() < ITEM { 0 } else { i16::from_be_bytes(bytes(item, 20)) },
         placed_at,
         status: Status::Unpaid,
+        refunded_quantity: 0,
     }
 }
 
@@ -75,6 +76,7 @@ pub fn write(orders: &[RecordedOrder]) -> Vec<u8> {
         write_item(&mut record, order.id, order.quantity, order.variant);
         record.extend_from_slice(&(order.placed_at.timestamp_millis() as f64).to_be_bytes());
         record.extend_from_slice(&0_u32.to_be_bytes());
+        record.extend_from_slice(&order.refunded_quantity.to_be_bytes());
         record.push(letter(order.status));
     }
     record
@@ -84,7 +86,12 @@ pub fn write(orders: &[RecordedOrder]) -> Vec<u8> {
 pub fn read(record: &[u8], written: i64) -> Vec<LedgerOrder> {
     let read_order = |packed: &[u8]| {
         let status = status(packed[ORDER - 1])?;
-        let order = RecordedOrder { status, ..read_item(packed, read_time(packed, ITEM)) };
+        let refunded_quantity = i32::from_be_bytes(bytes(packed, ITEM + 12));
+        let order = RecordedOrder {
+            status,
+            refunded_quantity,
+            ..read_item(packed, read_time(packed, ITEM))
+        };
         let queued = i64::from(u32::from_be_bytes(bytes(packed, ITEM + 8))) > written;
         Some(LedgerOrder { order, queued })
     };

@@ -116,6 +116,11 @@ impl Postgres {
         self.daemon.stop(Signal::QUIT);
     }
 
+    /// Such as `pg_dump`, in the server's own version.
+    pub fn program(&self, name: &str) -> Result<PathBuf> {
+        Ok(programs(&self.data)?.join(name))
+    }
+
     pub fn url(&self) -> String {
         self.url_at(self.port)
     }

@@ -22,7 +22,7 @@ pub async fn report_backlog(redis: Redis, catalog: Arc<Catalog>) {
     let listen = async {
         loop {
             if let Ok(mut channel) = WakeChannel::listen(&redis).await {
-                maybe_queued.lock().extend(catalog.live_sales());
+                maybe_queued.lock().extend(catalog.live_sales().iter().map(|sale| sale.id));
                 while let Some(sale) = channel.next().await {
                     maybe_queued.lock().insert(sale);
                 }

@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use database::FeedSubscriber;
-use domain::{CatalogEntry, Code, Error, Result, Sale, SaleId, Slug};
+use database::{DeletedSale, FeedSubscriber};
+use domain::{CatalogEntry, Code, Error, Result, Sale, Slug};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
@@ -38,27 +38,39 @@ impl Catalog {
     }
 
     /// Those that have a ledger.
-    pub fn live_sales(&self) -> Vec<SaleId> {
-        self.sales.read().values().filter(|sale| !sale.archived).map(|sale| sale.id).collect()
+    pub fn live_sales(&self) -> Vec<Arc<CatalogEntry>> {
+        self.sales.read().values().filter(|sale| !sale.archived).cloned().collect()
     }
 
-    /// Waits a moment for new sales or variants, so that their creator can use them at once.
-    pub async fn wait_for(&self, sales: &[Sale]) {
-        let is_known = |sale: &Sale| {
+    /// Waits a moment for a new sale or variant, so that its creator can use it at once.
+    pub async fn wait_for(&self, sale: &Sale) {
+        wait_for_feed(|| {
             self.find(sale.slug.as_str()).is_ok_and(|known| known.version >= sale.version)
-        };
-        for _ in 0..500 {
-            if sales.iter().all(is_known) {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(2)).await;
+        })
+        .await;
+    }
+}
+
+/// Waits until this instance has heard of a change that it has committed, or for a second.
+pub async fn wait_for_feed(has_heard: impl Fn() -> bool) {
+    for _ in 0..500 {
+        if has_heard() {
+            return;
         }
+        tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }
 
 impl FeedSubscriber for Catalog {
     fn changed(&self, sale: &CatalogEntry) {
         self.sales.write().insert(sale.slug.clone(), Arc::new(sale.clone()));
+    }
+
+    fn deleted(&self, sale: &DeletedSale) {
+        let mut sales = self.sales.write();
+        if sales.get(&sale.slug).is_some_and(|known| known.version <= sale.version) {
+            sales.remove(&sale.slug);
+        }
     }
 
     fn reloaded(&self, sales: &[CatalogEntry]) {

@@ -39,8 +39,7 @@ impl Stores {
             };
             let changed = |row: &OrderRow| ChangedOrder {
                 buyer: row.buyer_hash(totals.buyer_key),
-                id: row.order.id,
-                status: row.order.status,
+                order: row.order,
             };
             let orders: Vec<_> = changes.orders.iter().map(changed).collect();
             let last = Change { number: changes.number, link: Link(changes.link) };

@@ -7,6 +7,7 @@
 //! | `orders` | finding an order in either store |
 //! | `transitions` | paying, cancelling, extending, expiring and refunding |
 //! | `line` | giving freed units to the orders that wait |
+//! | `buyers`, `deletion` | blocking or erasing a buyer; deleting a sale |
 //! | `restore` | noticing that Postgres was restored, before changing anything |
 //! | `delivery` | carrying Postgres's changes to the ledger |
 //! | `audit` | checking that both stores agree |
@@ -14,7 +15,9 @@
 
 mod audit;
 mod backlog;
+mod buyers;
 mod catalog;
+mod deletion;
 mod delivery;
 mod line;
 mod orders;
@@ -30,7 +33,8 @@ use redis_client::Redis;
 
 pub use audit::{Audit, Units};
 pub use backlog::report_backlog;
-pub use catalog::Catalog;
+pub use buyers::BlockedBuyers;
+pub use catalog::{Catalog, wait_for_feed};
 pub use line::move_lines;
 pub use orders::Orders;
 pub use restore::what_postgres_forgot;

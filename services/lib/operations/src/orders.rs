@@ -29,7 +29,7 @@ enum Wanted {
 }
 
 pub struct Orders {
-    stores: Stores,
+    pub(crate) stores: Stores,
     rows: Arc<Batcher<Wanted, OrderRange, Vec<Order>>>,
     records: Arc<Batcher<SaleId, BuyerHash, Record>>,
     transitions: TransitionBatcher,
@@ -153,10 +153,13 @@ impl Orders {
     ) -> Result<Vec<Order>> {
         let hash = sale.buyer_key.hash(buyer);
         orders.retain(|order| order.buyer == *buyer || order.buyer_hash == Some(hash));
-        if orders.iter().any(|order| order.buyer_hash.is_some()) {
+        if orders.iter().any(|order| order.buyer_hash.is_some() && !order.buyer_erased) {
             self.stores.database.connection().await?.name_buyer(sale.id, buyer, hash).await?;
-            orders.iter_mut().for_each(|order| order.buyer = buyer.clone());
         }
+        orders
+            .iter_mut()
+            .filter(|order| order.buyer_hash.is_some())
+            .for_each(|order| order.buyer = buyer.clone());
         Ok(orders)
     }
 

@@ -1,31 +1,31 @@
 use database::{SaleTotals, Transaction};
 use domain::{Code, Error, JsonObject, NewSale, Result, Sale, SaleId, SaleState};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ledger::{Change, Error::NotLoaded, Head, Ledger, Link, Loaded, Prepared};
+use ledger::{Change, Error::NotLoaded, Head, Link, Loaded, Prepared};
 
 use crate::Stores;
 use crate::line::move_lines_briefly;
 use crate::orders::still_writing;
 
-const LEDGERS_AT_ONCE: usize = 16;
+const LEDGERS_AT_ONCE: usize = 64;
+const SALES_PER_STATEMENT: usize = 1_000;
 
 impl Stores {
-    /// Creates all of the sales or none. Each can be bought from the moment it is seen.
-    pub async fn create(&self, drafts: &[NewSale]) -> Result<Vec<Sale>> {
+    /// Creates all of the sales or none, and returns the last. Each can be bought from the moment it is seen.
+    pub async fn create(&self, drafts: &[NewSale]) -> Result<Option<Sale>> {
         drafts.iter().try_for_each(NewSale::check)?;
         let mut transaction = self.database.begin().await?.with_long_timeout();
-        let sales = transaction.insert_sales(drafts).await?;
-        let mut uncommitted =
-            UncommittedLedgers(sales.iter().map(|sale| self.ledger(sale.id)).collect());
-        for chunk in sales.chunks(1000) {
-            let opened = stream::iter(chunk).map(Ok);
+        let (mut uncommitted, mut last) = (UncommittedLedgers(self.clone(), Vec::new()), None);
+        for drafts in drafts.chunks(SALES_PER_STATEMENT) {
+            let mut sales = transaction.insert_sales(drafts).await?;
+            uncommitted.1.extend(sales.iter().map(|sale| sale.id));
+            let opened = stream::iter(&sales).map(Ok);
             opened.try_for_each_concurrent(LEDGERS_AT_ONCE, |sale| self.open_ledger(sale)).await?;
-            // Postgres ends a transaction that stays silent.
-            transaction.sale_by_id(chunk[0].id).await?;
+            last = sales.pop();
         }
-        uncommitted.0.clear();
+        uncommitted.1.clear();
         transaction.commit().await?;
-        Ok(sales)
+        Ok(last)
     }
 
     async fn open_ledger(&self, sale: &Sale) -> Result<()> {
@@ -81,15 +81,15 @@ impl Stores {
 }
 
 /// Ledgers whose sales will never exist, unless the transaction gets as far as its commit.
-struct UncommittedLedgers(Vec<Ledger>);
+struct UncommittedLedgers(Stores, Vec<SaleId>);
 
 impl Drop for UncommittedLedgers {
     fn drop(&mut self) {
-        let ledgers = std::mem::take(&mut self.0);
+        let (stores, sales) = (self.0.clone(), std::mem::take(&mut self.1));
         tokio::spawn(async move {
-            for ledger in ledgers {
+            for sale in sales {
                 // One that stays is three small keys that nothing can name.
-                let _ = ledger.remove().await;
+                let _ = stores.ledger(sale).remove().await;
             }
         });
     }

@@ -30,7 +30,7 @@ async fn apply_batch(
     let (mut transaction, totals) = stores.lock_sale(sale, state.as_ref().ok()).await?;
     let orders = transaction.orders_by_id(sale, asked.iter().map(|(id, _)| *id)).await?;
     let answers = apply(&mut transaction, &totals, orders, &asked).await?;
-    if answers.iter().flatten().any(|order| !order.status.claims_units()) {
+    if answers.iter().flatten().any(has_returned_units) {
         move_lines_briefly(&mut transaction, &totals, totals.terms.closed).await?;
     }
     let mut connection = transaction.commit().await?;
@@ -45,11 +45,15 @@ async fn apply_batch(
     };
     // Without the ledger, a payment holds, and a writer delivers it later. But units are not on
     // sale again yet, and a refusal may come from a Postgres that has forgotten something.
-    let is_final = |order: &Order| order.status.holds_units();
+    let is_final = |order: &Order| !has_returned_units(order);
     Ok(answers
         .into_iter()
         .map(|answer| answer.ok().filter(is_final).ok_or_else(|| error.clone()))
         .collect())
+}
+
+fn has_returned_units(order: &Order) -> bool {
+    !order.status.claims_units() || order.refunded_quantity > 0
 }
 
 impl Stores {
@@ -89,13 +93,17 @@ pub(crate) async fn apply(
             tracing::debug!(target: "order", status = %order.status, "changing");
             changed.push(*id);
         }
-        if order.status != before.status {
-            units.count_transition(sale, order, before.status);
+        if order.recorded() != before.recorded() {
+            units.count_transition(sale, &before.recorded(), &order.recorded());
             if let Transition::Refund { restock: false, .. } = transition {
-                units.add_stock(sale, order.variant_position, -i64::from(order.quantity));
+                units.add_stock(
+                    sale,
+                    order.variant_position,
+                    (before.refunded_quantity - order.refunded_quantity).into(),
+                );
             }
         }
-        Ok(order.clone())
+        Ok(order.clone().with_derived_fields())
     };
     let answers = asked.iter().map(apply_one).collect();
 

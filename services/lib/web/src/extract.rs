@@ -112,7 +112,11 @@ pub struct Query<T>(pub T);
 
 impl<T: DeserializeOwned> Query<T> {
     pub fn read(uri: &Uri) -> Reply<T> {
-        let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        Self::parse(uri.query().unwrap_or_default())
+    }
+
+    pub fn parse(query: &str) -> Reply<T> {
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
         domain::input::read(serde_urlencoded::Deserializer::new(pairs))
             .map_err(Problem::bad_request)
     }

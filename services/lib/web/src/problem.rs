@@ -67,6 +67,7 @@ impl<E: Into<Error>> From<E> for Problem {
         let status = match error.code {
             InvalidRequest | IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Unauthorized => StatusCode::UNAUTHORIZED,
+            Forbidden | Blocked => StatusCode::FORBIDDEN,
             NotFound => StatusCode::NOT_FOUND,
             NotOpen | Paused | Ended | SoldOut | LimitReached | ListFull | PriceChanged
             | WrongStatus | SlugTaken => StatusCode::CONFLICT,

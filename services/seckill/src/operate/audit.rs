@@ -3,11 +3,15 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use clap::Args;
 use domain::Sale;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use operations::{Audit, Units};
 use reqwest::Method;
 
 use super::{progress, show};
 use crate::client::Target;
+
+/// Fewer than the admin role's connections to Postgres, so that payments still get one.
+const AUDITS_AT_ONCE: usize = 3;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,9 +29,13 @@ pub async fn run(Arguments { slug, target }: Arguments) -> Result<()> {
             client.all::<Sale>(&["sales"]).await?.iter().map(|sale| sale.slug.to_string()).collect()
         }
     };
-    let (progress, mut audits) = (progress("Auditing, {human_pos} sales done")?, BTreeMap::new());
-    for slug in slugs {
-        let audit: Audit = client.call(Method::GET, &["sales", &slug, "audit"]).await?;
+    let (progress, mut audits) =
+        (progress("Auditing, {human_pos} sales done, {elapsed}")?, BTreeMap::<_, Audit>::new());
+    let read = async |slug: String| {
+        Ok::<_, anyhow::Error>((client.call(Method::GET, &["sales", &slug, "audit"]).await?, slug))
+    };
+    let mut reads = stream::iter(slugs).map(read).buffer_unordered(AUDITS_AT_ONCE);
+    while let Some((audit, slug)) = reads.try_next().await? {
         audits.insert(slug, audit);
         progress.inc(1);
     }

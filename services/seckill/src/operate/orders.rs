@@ -1,83 +1,155 @@
-use std::borrow::Cow;
-use std::io::{Write, stdout};
+use admin::Page;
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use domain::Order;
+use reqwest::Method;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use anyhow::Result;
-use clap::Subcommand;
-use domain::{DateTime, Order};
-
-use super::progress;
+use super::export::Export;
+use super::{show, table, time};
 use crate::client::Client;
-
-const COLUMNS: [&str; 15] = [
-    "id",
-    "sale",
-    "buyer",
-    "quantity",
-    "status",
-    "total",
-    "total_minor",
-    "currency",
-    "placed_at",
-    "pay_by",
-    "payment_reference",
-    "refund_reference",
-    "variant",
-    "ticket",
-    "place",
-];
 
 #[derive(Subcommand)]
 pub enum Action {
+    /// List the orders, of any sale, that match every flag
+    Find(Filters),
+    /// Show an order and its history
+    Show { id: String },
+    /// Record that money was returned for an order, or for some of its units
+    Refund {
+        id: String,
+        /// The refund's name at your payment provider; the same one never refunds twice
+        #[arg(long)]
+        reference: String,
+        /// [default: all that are not refunded yet]
+        #[arg(long)]
+        quantity: Option<i64>,
+        /// Write the units off, instead of putting them back on sale
+        #[arg(long)]
+        no_restock: bool,
+    },
+    /// Cancel an unpaid or waiting order
+    Cancel { id: String },
     /// Write a sale's orders to standard output: CSV, or a JSON object on each line
-    Export { slug: String },
+    Export(Export),
 }
 
-pub async fn run(client: Client, Action::Export { slug }: Action) -> Result<()> {
-    let (progress, mut header) = (progress("{human_pos} orders")?, Some(COLUMNS));
-    let write_page = |orders: Vec<Order>| {
-        let text =
-            if client.json { json_lines(&orders)? } else { csv_rows(header.take(), &orders)? };
-        progress.inc(orders.len() as u64);
-        Ok(progress.suspend(|| stdout().write_all(&text))?)
+#[derive(Args, Default, Serialize)]
+pub struct Filters {
+    /// The whole `sub` of their token
+    #[arg(long)]
+    buyer: Option<String>,
+    #[arg(long)]
+    id: Option<String>,
+    /// Of the payment, or of the latest refund
+    #[arg(long)]
+    reference: Option<String>,
+    /// Such as unpaid, paid or expired
+    #[arg(long)]
+    status: Option<String>,
+    #[arg(long, value_name = "SLUG")]
+    sale: Option<String>,
+    #[arg(long, value_name = "ID")]
+    variant: Option<String>,
+    /// Show at most so many, up to 10000
+    #[arg(long, default_value = "100")]
+    limit: Option<u32>,
+}
+
+pub async fn run(client: Client, action: Action) -> Result<()> {
+    let find = async |filters: Filters| {
+        client.send::<Page<Order>>(client.request(Method::GET, &["orders"]).query(&filters)).await
     };
-    client.each_page(&["sales", &slug, "orders"], write_page).await
+    let by_id = async |id: String| {
+        find(Filters { id: Some(id), ..Filters::default() })
+            .await?
+            .items
+            .pop()
+            .context("no order has this ID")
+    };
+    let change = async |id: String, step: &str, body: Value| {
+        let sale = by_id(id.clone()).await?.sale;
+        client
+            .send(
+                client
+                    .request(Method::POST, &["sales", sale.as_str(), "orders", &id, step])
+                    .json(&body),
+            )
+            .await
+    };
+    let order: Order = match action {
+        Action::Export(export) => return export.run(client).await,
+        Action::Find(filters) => {
+            let Page { items, next_cursor } = find(filters).await?;
+            if next_cursor.is_some() {
+                eprintln!(
+                    "More orders match than these {}. Add a flag, or raise --limit.",
+                    items.len()
+                );
+            }
+            return show(&client, &items, || summary(&items));
+        }
+        Action::Show { id } => by_id(id).await?,
+        Action::Cancel { id } => change(id, "cancel", json!({})).await?,
+        Action::Refund { id, reference, quantity, no_restock } => {
+            change(
+                id,
+                "refund",
+                json!({ "reference": reference, "quantity": quantity, "restock": !no_restock }),
+            )
+            .await?
+        }
+    };
+    show(&client, &order, || {
+        format!("{}\n\n{}", summary(std::slice::from_ref(&order)), history(&order))
+    })
 }
 
-fn json_lines(orders: &[Order]) -> Result<Vec<u8>> {
-    let lines = orders.iter().map(|order| Ok(serde_json::to_string(order)? + "\n"));
-    Ok(lines.collect::<Result<String>>()?.into_bytes())
-}
-
-fn csv_rows(header: Option<[&str; COLUMNS.len()]>, orders: &[Order]) -> Result<Vec<u8>> {
-    // Quoted throughout, since a spreadsheet may split at a semicolon or a tab as well.
-    let mut csv =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-    header.map(|header| csv.write_record(header)).transpose()?;
-    let time = |time: DateTime| time.format("%FT%T%.3fZ").to_string();
-    for order in orders {
-        csv.write_record([
-            &order.id.to_string(),
-            order.sale.as_str(),
-            &inert(order.buyer.as_str()),
-            &order.quantity.to_string(),
-            &order.status.to_string(),
-            &order.total,
-            &order.total_minor.to_string(),
-            &order.currency,
-            &time(order.placed_at),
-            &order.pay_by.map(time).unwrap_or_default(),
-            &inert(order.payment_reference.as_deref().unwrap_or_default()),
-            &inert(order.refund_reference.as_deref().unwrap_or_default()),
-            &inert(order.variant.as_deref().unwrap_or_default()),
-            &order.ticket.map(|ticket| ticket.to_string()).unwrap_or_default(),
-            &order.place.map(|place| place.to_string()).unwrap_or_default(),
-        ])?;
+fn summary(orders: &[Order]) -> String {
+    let row = |order: &Order| {
+        let refunded = if order.refunded_quantity > 0 {
+            format!(" ({} refunded)", order.refunded_quantity)
+        } else {
+            String::new()
+        };
+        [
+            order.id.to_string(),
+            order.sale.to_string(),
+            if order.buyer_erased { "(erased)" } else { order.buyer.as_str() }.into(),
+            order.variant.clone().unwrap_or("-".into()),
+            format!("{}{refunded}", order.quantity),
+            format!("{} {}", order.total, order.currency),
+            order.status.to_string(),
+            time(Some(order.placed_at)),
+        ]
+    };
+    match orders {
+        [] => "No order matches.".into(),
+        _ => table(
+            ["ID", "SALE", "BUYER", "VARIANT", "QUANTITY", "TOTAL", "STATUS", "PLACED"],
+            orders.iter().map(row),
+        ),
     }
-    Ok(csv.into_inner()?)
 }
 
-/// A leading apostrophe keeps a spreadsheet from running the text as a formula.
-fn inert(text: &str) -> Cow<'_, str> {
-    let starts = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    if text.trim_start().starts_with(starts) { format!("'{text}").into() } else { text.into() }
+fn history(order: &Order) -> String {
+    let row = |at, what: String, reference: Option<String>| {
+        [time(Some(at)), what, reference.unwrap_or_default()]
+    };
+    let events = order.history.iter().map(|one| {
+        row(
+            one.at,
+            one.quantity.map_or(one.event.to_string(), |units| format!("{} {units}", one.event)),
+            one.reference.clone(),
+        )
+    });
+    let deadline = order
+        .pay_by
+        .filter(|_| order.status == domain::Status::Unpaid)
+        .map(|at| row(at, "expires, unless paid".into(), None));
+    table(
+        ["WHEN", "WHAT", "REFERENCE"],
+        [row(order.placed_at, "placed".into(), None)].into_iter().chain(events).chain(deadline),
+    )
 }

@@ -1,15 +1,15 @@
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
+use admin::SaleWithResults;
+use anyhow::Result;
 use clap::Subcommand;
-use domain::{FIELDS, IdempotencyKey, NewVariant, Sale};
+use domain::{IdempotencyKey, NewVariant, Sale};
 use operations::Audit;
 use reqwest::Method;
 use serde_json::json;
 
+use super::import::Import;
 use super::sale_fields::{self, FieldFlags};
-use super::sale_tables::{details, report, summary};
-use super::{progress, show};
+use super::sale_tables::{details, summary};
+use super::{confirm, progress, show};
 use crate::client::Client;
 
 #[derive(Subcommand)]
@@ -26,8 +26,12 @@ pub enum Action {
         #[command(flatten)]
         fields: FieldFlags,
     },
-    /// List every sale
-    List,
+    /// List every sale, with its state and revenue
+    List {
+        /// Only those with this in their slug or title
+        #[arg(long)]
+        search: Option<String>,
+    },
     /// Show a sale and its books
     Show { slug: String },
     /// Change a sale; price, currency, limit, opening and draw time only before it opens
@@ -60,6 +64,13 @@ pub enum Action {
     Resume { slug: String },
     /// Stop selling for good
     Close { slug: String },
+    /// Delete a closed sale and its orders; one with paid orders only if it is a rehearsal
+    Delete {
+        slug: String,
+        /// Don't ask first
+        #[arg(long)]
+        yes: bool,
+    },
     /// Give Postgres back what only Redis remembers, rebuild the ledger, and list what needs a person
     Recover {
         slug: String,
@@ -68,32 +79,12 @@ pub enum Action {
         reject_conflicts: bool,
     },
     /// Create the sales of a CSV file, all or none; safe to repeat
-    Import {
-        #[arg(help = columns())]
-        file: PathBuf,
-        /// Check the file, and create nothing
-        #[arg(long)]
-        dry_run: bool,
-        /// For times without an offset, such as Europe/Berlin
-        #[arg(long)]
-        time_zone: Option<String>,
-        /// For a file that is not UTF-8, such as windows-1252
-        #[arg(long)]
-        encoding: Option<String>,
-    },
-}
-
-fn columns() -> String {
-    let names = |required| {
-        let fields = FIELDS.iter().filter(|field| field.required == required);
-        fields.map(|field| field.name_as_text()).collect::<Vec<_>>().join(", ")
-    };
-    format!("Columns: slug, stock, {}; optionally {}", names(true), names(false))
+    Import(Import),
 }
 
 pub async fn run(client: Client, action: Action) -> Result<()> {
     let post = |path: &[&str]| client.request(Method::POST, path);
-    let sale: Sale = match action {
+    let sale: SaleWithResults = match action {
         Action::Create { slug, stock, variants, fields } => {
             let mut draft = fields.into_json(None)?;
             draft.insert("slug".into(), slug.into());
@@ -132,29 +123,37 @@ pub async fn run(client: Client, action: Action) -> Result<()> {
             return super::recover::run(&client, &slug, reject_conflicts).await;
         }
         Action::Show { slug } => return show_one(&client, &slug).await,
-        Action::List => {
-            let sales: Vec<Sale> = client.all(&["sales"]).await?;
+        Action::List { search } => {
+            let mut sales: Vec<SaleWithResults> = Vec::new();
+            let keep = |page: Vec<_>| {
+                sales.extend(page);
+                Ok(())
+            };
+            client.each_page(&["sales"], &[("search", search)], keep).await?;
             return show(&client, &sales, || summary(&sales));
         }
-        Action::Import { file, dry_run, time_zone, encoding } => {
-            let query = [
-                ("dry_run", Some(dry_run.to_string())),
-                ("time_zone", time_zone),
-                ("encoding", encoding),
-            ];
-            let content =
-                std::fs::read(&file).with_context(|| format!("reading {}", file.display()))?;
-            let progress = progress("Importing, {elapsed}")?;
-            let imported = client.send(post(&["sale-imports"]).query(&query).body(content)).await?;
+        Action::Delete { slug, yes } => {
+            let SaleWithResults { sale, sold, .. } =
+                client.call(Method::GET, &["sales", &slug]).await?;
+            confirm(
+                format!(
+                    "Delete {:?} and all of its orders? Units paid for: {}.",
+                    sale.fields.title, sold.paid
+                ),
+                yes,
+            )?;
+            let progress = progress("Deleting, {elapsed}")?;
+            client.call::<()>(Method::DELETE, &["sales", &slug]).await?;
             drop(progress);
-            return show(&client, &imported, || report(&imported));
+            return show(&client, &json!({ "deleted": slug }), || format!("Deleted {slug}."));
         }
+        Action::Import(import) => return import.run(&client).await,
     };
     show(&client, &sale, || summary(std::slice::from_ref(&sale)))
 }
 
 async fn show_one(client: &Client, slug: &str) -> Result<()> {
-    let sale: Sale = client.call(Method::GET, &["sales", slug]).await?;
+    let sale: SaleWithResults = client.call(Method::GET, &["sales", slug]).await?;
     if client.json {
         return show(client, &sale, String::new);
     }

@@ -1,24 +1,34 @@
 //! Sales, laid out for people.
 
-use admin::Imported;
+use admin::{SaleWithResults, Sold};
 use anyhow::Result;
-use chrono::Utc;
-use domain::{DateTime, FIELDS, FieldKind, Sale, money};
+use domain::{FIELDS, FieldKind, money};
 use operations::Audit;
 
 use serde_json::Value;
 
-use super::table;
+use super::{table, time};
 
-pub fn details(sale: &Sale, audit: Result<Audit>) -> String {
+pub fn details(
+    results @ SaleWithResults { sale, .. }: &SaleWithResults,
+    audit: Result<Audit>,
+) -> String {
     let stock = match &audit {
         Ok(audit) => super::audit::equation(&audit.units),
         Err(error) => format!("{} ({error})", sale.stock),
     };
-    let mut rows = vec![["state".into(), state(sale)], ["stock".into(), stock]];
+    let mut rows = vec![["state".into(), results.state.to_string()], ["stock".into(), stock]];
     for variant in audit.iter().flat_map(|audit| &audit.variants) {
         rows.push([format!("  {}", variant.id), super::audit::equation(&variant.units)]);
     }
+    rows.push(["revenue".into(), revenue(results)]);
+    rows.push(["sold".into(), sold(&results.sold)]);
+    rows.extend(
+        sale.variants
+            .iter()
+            .zip(&results.sold_by_variant)
+            .map(|(variant, of_it)| [format!("  {}", variant.id), sold(of_it)]),
+    );
     rows.extend(sale.draw.iter().map(|draw| ["seed hash".into(), draw.seed_hash.clone()]));
     let values = sale.fields.to_json();
     for field in FIELDS.iter().filter(|field| field.name != "title") {
@@ -34,57 +44,41 @@ pub fn details(sale: &Sale, audit: Result<Audit>) -> String {
     table([sale.slug.as_str(), &sale.fields.title], rows)
 }
 
-pub fn summary(sales: &[Sale]) -> String {
-    let row = |sale: &Sale| {
-        let (slug, title, stock) =
-            (sale.slug.to_string(), sale.fields.title.clone(), sale.stock.to_string());
+pub fn summary(sales: &[SaleWithResults]) -> String {
+    let row = |results @ SaleWithResults { sale, state, sold, .. }: &SaleWithResults| {
         [
-            slug,
-            title,
-            state(sale),
+            sale.slug.to_string(),
+            sale.fields.title.clone(),
+            state.to_string(),
             price(sale.fields.price_minor, &sale.fields.currency),
-            stock,
+            sale.stock.to_string(),
+            sold.paid.to_string(),
+            revenue(results),
             time(Some(sale.fields.opens_at)),
             time(sale.fields.closes_at),
         ]
     };
-    table(["SLUG", "TITLE", "STATE", "PRICE", "STOCK", "OPENS", "CLOSES"], sales.iter().map(row))
+    table(
+        ["SLUG", "TITLE", "STATE", "PRICE", "STOCK", "PAID", "REVENUE", "OPENS", "CLOSES"],
+        sales.iter().map(row),
+    )
 }
 
-/// A dry run shows how each row was read.
-pub fn report(Imported { dry_run, created, unchanged }: &Imported) -> String {
-    if !dry_run {
-        return format!("Created: {}. Already there: {unchanged}.", created.len());
-    }
-    let rows = created.iter().map(|sale| {
-        let (slug, title, stock) =
-            (sale.slug.to_string(), sale.fields.title.clone(), sale.total_stock().to_string());
-        [
-            slug,
-            title,
-            price(sale.fields.price_minor, &sale.fields.currency),
-            stock,
-            time(Some(sale.fields.opens_at)),
-            time(sale.fields.draw_at),
-            time(sale.fields.closes_at),
-        ]
-    });
-    let rows = table(["SLUG", "TITLE", "PRICE", "STOCK", "OPENS", "DRAW", "CLOSES"], rows);
-    format!("{rows}\nWould create: {}. Already there: {unchanged}.", created.len())
-}
-
-fn state(sale: &Sale) -> String {
-    if sale.archived {
-        "archived".into()
+fn revenue(SaleWithResults { sale, revenue_minor, .. }: &SaleWithResults) -> String {
+    if sale.fields.rehearsal {
+        "rehearsal".into()
     } else {
-        sale.state_ignoring_stock(Utc::now()).to_string()
+        price(*revenue_minor, &sale.fields.currency)
     }
 }
 
-fn price(minor: i64, currency: &str) -> String {
-    format!("{} {currency}", money::to_amount(minor, currency))
+fn sold(Sold { paid, sell_through, expired_orders }: &Sold) -> String {
+    format!(
+        "{paid} paid, {:.0}% of the stock; expired orders: {expired_orders}",
+        sell_through * 100.0
+    )
 }
 
-fn time(time: Option<DateTime>) -> String {
-    time.map_or("-".into(), |time| time.format("%F %T UTC").to_string())
+pub fn price(minor: i64, currency: &str) -> String {
+    format!("{} {currency}", money::to_amount(minor, currency))
 }

@@ -1,3 +1,4 @@
+use admin::Page;
 use anyhow::Result;
 use clap::Subcommand;
 use reqwest::Method;
@@ -14,6 +15,9 @@ pub enum Action {
         /// Such as order.created,order.lost [default: all but order.waiting and order.lost]
         #[arg(long, value_delimiter = ',', value_name = "TYPES")]
         events: Option<Vec<String>>,
+        /// Send the events of rehearsals too
+        #[arg(long)]
+        rehearsals: bool,
     },
     /// List the webhooks
     List,
@@ -35,12 +39,12 @@ pub async fn run(client: Client, action: Action) -> Result<()> {
         )
     };
     match action {
-        Action::Add { url, events } => {
+        Action::Add { url, events, rehearsals } => {
             let added: Value = client
                 .send(
                     client
                         .request(Method::POST, &["webhooks"])
-                        .json(&json!({ "url": url, "events": events })),
+                        .json(&json!({ "url": url, "events": events, "rehearsals": rehearsals })),
                 )
                 .await?;
             show(&client, &added, || webhooks(std::slice::from_ref(&added)))
@@ -50,7 +54,7 @@ pub async fn run(client: Client, action: Action) -> Result<()> {
             show(&client, &rotated, || webhooks(std::slice::from_ref(&rotated)))
         }
         Action::List => {
-            let all = client.all(&["webhooks"]).await?;
+            let all = client.call::<Page<Value>>(Method::GET, &["webhooks"]).await?.items;
             show(&client, &all, || webhooks(&all))
         }
         Action::Remove { id } => {

@@ -9,7 +9,7 @@ use axum::Router;
 use database::{Database, FeedSubscriber};
 use detail_page::Pages;
 use metrics_exporter_prometheus::PrometheusHandle;
-use operations::{Catalog, Stores};
+use operations::{BlockedBuyers, Catalog, Stores};
 use redis_client::{Policy, Redis, RedisUrl};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -45,7 +45,9 @@ pub async fn start(
     let tokens = has(Role::Orders).then(|| settings.login.tokens()).transpose()?;
     let token = settings.admin_token.clone().filter(|token| token.len() >= 16);
     let token = token.context("set SECKILL_ADMIN_TOKEN to a secret of 16 bytes or more")?;
-    let admin_settings = admin::Settings { token, peers: settings.peers.clone(), metrics };
+    let (access, blocked) = (admin::Access::new(token), Arc::new(BlockedBuyers::default()));
+    let admin_settings =
+        admin::Settings { access: access.clone(), peers: settings.peers.clone(), metrics };
 
     let redis = checks::redis(url.clone(), policy).await?;
     let stores = |role, connections| Stores {
@@ -65,13 +67,14 @@ pub async fn start(
     let mut public = health.clone();
     let mut cacheable = description;
     let mut admin = health.merge(admin::metrics_router(&admin_settings));
-    let mut subscribers: Vec<Arc<dyn FeedSubscriber>> = Vec::new();
+    let mut subscribers: Vec<Arc<dyn FeedSubscriber>> = vec![access, blocked.clone()];
     let mut tasks = JoinSet::new();
 
     if let Some(tokens) = tokens {
         public = order_routes(
             stores("orders", order_api::CONNECTIONS),
             catalog.clone(),
+            blocked,
             tokens,
             settings,
             demo,
@@ -141,6 +144,7 @@ fn per_address(settings: &Settings, demo: bool) -> NonZeroU32 {
 fn order_routes(
     stores: Stores,
     catalog: Arc<Catalog>,
+    blocked: Arc<BlockedBuyers>,
     tokens: web::TokenSettings,
     settings: &Settings,
     demo: bool,
@@ -154,6 +158,7 @@ fn order_routes(
         max_backlog: limits.max_backlog,
         allowed_origins: settings.shop.allowed_origins.clone(),
         demo,
+        blocked,
     };
     order_api::router(
         stores,

@@ -40,7 +40,7 @@ async fn each_transition_of_a_batch_has_its_own_outcome() {
         join_all(steps).await.into_iter().map(status).collect::<Vec<_>>()
     };
     let pay = |reference: &str| Transition::Pay { reference: reference.into() };
-    let refund = |restock| Transition::Refund { reference: "r".into(), restock };
+    let refund = |restock| Transition::Refund { reference: "r".into(), quantity: None, restock };
     let (paid, refused) = (Ok(Status::Paid), Err(Code::WrongStatus));
 
     let leap_second = in_seconds(200_000).format("%FT23:59:60.5Z").to_string().parse().unwrap();

@@ -1,9 +1,11 @@
 //! Every test here runs on a real Redis and a real Postgres of its own, and most on the real binary.
 
 mod access;
+mod admin_tokens;
 mod background;
 mod batches;
 mod browser;
+mod buyers;
 mod buying;
 mod chaos;
 mod command_line;
@@ -20,9 +22,12 @@ mod orders;
 mod pages;
 mod postgres;
 mod recovery;
+mod refunds;
+mod rehearsals;
 mod restore;
 mod safety;
 mod sales;
+mod search;
 mod shop;
 mod topologies;
 mod up;

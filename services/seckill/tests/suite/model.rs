@@ -25,6 +25,8 @@ struct Model {
     orders: Vec<(Purchase, Status)>,
     /// Indexes into `orders`, in the order in which they are to be served.
     line: Vec<usize>,
+    /// The units that each reference has refunded, by order.
+    refunds: HashMap<OrderId, HashMap<String, i64>>,
 }
 
 impl Model {
@@ -32,8 +34,12 @@ impl Model {
         self.orders
             .iter()
             .filter(|(order, status)| counted(order, *status))
-            .map(|(order, _)| i64::from(order.quantity))
+            .map(|(order, _)| self.units_kept(order))
             .sum()
+    }
+
+    fn units_kept(&self, order: &Purchase) -> i64 {
+        i64::from(order.quantity) - self.refunds.get(&order.id).map_or(0, |all| all.values().sum())
     }
 
     fn available(&self, variant: i16) -> i64 {
@@ -91,6 +97,7 @@ impl Model {
     }
 
     fn step(&mut self, at: usize, step: &Transition) -> Option<Status> {
+        let kept = self.units_kept(&self.orders[at].0);
         let (order, status) = &mut self.orders[at];
         *status = match (step, *status) {
             (Transition::Pay { .. }, Status::Unpaid | Status::Paid) => Status::Paid,
@@ -98,11 +105,20 @@ impl Model {
                 Status::Cancelled
             }
             (Transition::Extend { .. }, Status::Unpaid) => Status::Unpaid,
-            (Transition::Refund { .. }, Status::Refunded) => Status::Refunded,
-            (Transition::Refund { restock, .. }, Status::Paid) => {
-                self.stock[order.variant as usize] -=
-                    if *restock { 0 } else { order.quantity.into() };
-                Status::Refunded
+            (
+                Transition::Refund { reference, quantity, restock },
+                Status::Paid | Status::Refunded,
+            ) => {
+                let (refunds, units) =
+                    (self.refunds.entry(order.id).or_default(), quantity.unwrap_or(kept));
+                if let Some(earlier) = refunds.get(reference) {
+                    return quantity.is_none_or(|asked| asked == *earlier).then_some(*status);
+                } else if !(1..=kept).contains(&units) {
+                    return None;
+                }
+                refunds.insert(reference.clone(), units);
+                self.stock[order.variant as usize] -= if *restock { 0 } else { units };
+                if units == kept { Status::Refunded } else { Status::Paid }
             }
             _ => return None,
         };
@@ -158,10 +174,14 @@ impl Run<'_> {
         let at = self.random.choice(live).filter(|_| self.random.u8(..4) > 0).unwrap_or(any);
         let id = self.model.orders[at].0.id;
         self.drain().await;
-        let step = match self.random.u8(..6) {
-            0 | 1 => Transition::Pay { reference: "p".into() },
+        let step = match self.random.u8(..9) {
+            0 | 1 | 5 => Transition::Pay { reference: "p".into() },
             2 => Transition::Cancel,
-            3 => Transition::Refund { reference: "r".into(), restock: self.random.bool() },
+            3 | 6 | 7 => Transition::Refund {
+                reference: self.random.u8(..3).to_string(),
+                quantity: [None, Some(1), Some(1), Some(2)][self.random.usize(..4)],
+                restock: self.random.bool(),
+            },
             4 => Transition::Extend { pay_by: None },
             _ => return self.expire(at, id).await,
         };

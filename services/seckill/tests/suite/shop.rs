@@ -15,6 +15,7 @@ use crate::{DEFAULTS, shop};
 /// docs/example/shop.py, which verifies signatures with the `standardwebhooks` package.
 pub async fn example_shop(stack: &Stack, api: &Instance, port: u16, secret: &str) -> Daemon {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/example/shop.py");
+    let token = api.run(&["admin-token", "add", "checkout", "--scope", "checkout"]).await.ok();
     let mut shop =
         Daemon::new(["python3", script, &port.to_string()], stack.folder.path().join("shop.log"));
     shop.command.envs([
@@ -23,7 +24,7 @@ pub async fn example_shop(stack: &Stack, api: &Instance, port: u16, secret: &str
         ("WEBHOOK_SECRET", secret),
     ]);
     shop.command.envs([
-        ("SECKILL_ADMIN_TOKEN", ADMIN_TOKEN),
+        ("CHECKOUT_TOKEN", token.trim()),
         ("SECKILL_JWT_SECRET", JWT_SECRET),
         ("no_proxy", "*"),
     ]);

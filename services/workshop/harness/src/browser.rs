@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use fantoccini::{Client, ClientBuilder, Locator};
+use fantoccini::{Client, ClientBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use local_servers::{Daemon, free_port};
 use serde_json::{Value, json};
@@ -119,9 +119,9 @@ impl Browser {
         }
     }
 
-    pub async fn fill(&self, name: &str, text: &str) {
-        let field = self.page.find(Locator::Css(&format!("[name={name}]"))).await.unwrap();
-        field.send_keys(text).await.unwrap();
+    pub async fn fill(&self, within: &str, name: &str, text: &str) {
+        self.focus(&format!("{within} [name={name}]")).await;
+        self.page.active_element().await.unwrap().send_keys(text).await.unwrap();
     }
 
     /// With the keyboard.

@@ -163,6 +163,23 @@ impl Stack {
         self.rows(slug).await
     }
 
+    pub async fn dump_postgres(&self) -> String {
+        let mut dump = std::process::Command::new(self.postgres.program("pg_dump").unwrap());
+        dump.arg(self.postgres.url());
+        crate::Ran::of(dump).await.ok()
+    }
+
+    /// Every key and its value, as text.
+    pub async fn dump_redis(&self) -> String {
+        let (server, mut text) = (&self.redis.servers[0], String::new());
+        server.ask::<()>(&["CONFIG", "SET", "rdbcompression", "no"]).await.unwrap();
+        for key in server.ask::<Vec<String>>(&["KEYS", "seckill:*"]).await.unwrap() {
+            let value: Option<Vec<u8>> = server.ask(&["DUMP", &key]).await.unwrap();
+            text += &format!("{key} {}\n", String::from_utf8_lossy(&value.unwrap_or_default()));
+        }
+        text
+    }
+
     /// Copies Redis's log as it is now.
     pub fn back_up_redis(&self) -> TempDir {
         let backup = TempDir::new_in(self.folder.path()).unwrap();

@@ -64,7 +64,7 @@ impl LabStores {
     }
 
     pub async fn sale(&self, slug: &str, stock: usize) -> Result<Sale> {
-        Ok(self.stores.create(&[draft(slug, stock)?]).await?.remove(0))
+        Ok(self.stores.create(&[draft(slug, stock)?]).await?.expect("one was created"))
     }
 
     pub async fn read_postgres(&self, slug: &str) -> domain::Result<Option<Sale>> {
@@ -80,7 +80,7 @@ impl LabStores {
 
 pub fn draft(slug: &str, stock: usize) -> Result<NewSale> {
     Ok(serde_json::from_value(
-        json!({ "slug": slug, "title": slug, "price_minor": 100, "currency": "USD", "stock": stock }),
+        json!({ "slug": slug, "title": slug, "price_minor": 100, "currency": "USD", "stock": stock, "rehearsal": true }),
     )?)
 }
 
