@@ -81,7 +81,7 @@ fn terms(layout: &Layout, sale: &Sale) -> Value {
         "draw_at": fields.draw_at,
         "closes_at": fields.closes_at,
         "seed_hash": sale.draw.as_ref().map(|draw| &draw.seed_hash),
-        "demo": settings.demo,
+        "demo": settings.demo.then_some(true),
         "login_url": settings.login_url,
         "checkout_url": settings.checkout_url,
         "language": layout.language.tag(),

@@ -21,7 +21,7 @@ async fn every_order_and_admin_route_names_a_parameter_or_a_field_that_it_does_n
                 .filter(|(_, one)| one["security"].is_array());
             for (method, _) in guarded {
                 let method: Method = method.to_uppercase().parse().unwrap();
-                let address = format!("{url}{}", path.replace("{slug}", "s").replace("{id}", &id));
+                let address = format!("{url}{}", path.replace("{slug}", "s").replace("{id}", &id).replace("{name}", "n"));
                 let request = || {
                     api.http
                         .request(method.clone(), &address)

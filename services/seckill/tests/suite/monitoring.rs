@@ -101,5 +101,6 @@ async fn one_order_can_be_followed_from_request_to_row_to_webhook() {
     let quiet = stack.serve(&[]).await;
     let id = quiet.buy("s", "b").await.id();
     quiet.admin_post(&format!("sales/s/orders/{id}/cancel"), json!({})).await.is(200);
-    assert!(!quiet.daemon.log().contains(&id));
+    // By default, only what staff did is logged.
+    assert_eq!(quiet.daemon.log().matches(&id).count(), 1, "{}", quiet.daemon.log());
 }

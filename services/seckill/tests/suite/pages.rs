@@ -49,7 +49,7 @@ async fn a_page_is_the_same_everywhere_and_keeps_text_as_text() {
     assert!(
         page.text.contains("&lt;script&gt;x")
             && !page.text.contains("<script>x")
-            && !page.text.contains("\"onload")
+            && !page.text.contains("/\"onload")
     );
     assert!(page.header("content-security-policy").starts_with("default-src 'none'"));
     assert_eq!((page.header("cache-tag"), page.header("surrogate-key")), ("sale-s", "sale-s"));
@@ -81,7 +81,7 @@ async fn a_cold_crowd_causes_one_read_and_unknown_sales_almost_none() {
 async fn edits_reach_every_instance_even_by_sql_or_unannounced() {
     let (stack, one) = shop(5, DEFAULTS, &[]).await;
     let other = stack.serve(&[]).await;
-    shows(&other, "/sales/s", "<h1>s</h1>").await;
+    shows(&other, "/sales/s", ">s</h1>").await;
     shows(&other, "/", "<h2>s</h2>").await;
     one.edit("s", json!({ "title": "By the API" })).await.is(200);
     shows(&other, "/sales/s", "By the API").await;

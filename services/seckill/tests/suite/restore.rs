@@ -48,7 +48,7 @@ async fn a_forgotten_payment_stops_the_sale_and_nothing_expires() {
 
     let report = api.run(&["sale", "recover", "s"]).await.ok();
     assert!(
-        report.contains(&format!("Order {paid} is paid, but its reference is lost")),
+        report.contains(&format!("Order {paid} is paid, but the reference of its payment")),
         "{report}"
     );
     assert_eq!(api.books("s").await, [0, 0, 1, 1]);
