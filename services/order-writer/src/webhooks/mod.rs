@@ -6,6 +6,7 @@
 //! | `sender` | which events to send and when, also to a receiver that is down |
 //! | `request` | one signed request, and what its answer means |
 
+mod concurrency;
 mod request;
 mod sender;
 

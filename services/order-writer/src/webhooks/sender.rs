@@ -1,7 +1,7 @@
 //! One receiver's task. It holds no connection to Postgres while it waits for an answer.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -11,12 +11,12 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
+use super::concurrency::Concurrency;
 use super::request::{self, Failure};
 use crate::ROUND;
 
-/// Requests that one writer has under way to one receiver. As many failures in a row mean that
-/// the receiver is down, and it then gets one request at a time.
-const AT_ONCE: usize = 32;
+/// After so many failures in a row, a receiver counts as down, and gets one request at a time.
+const DOWN_AFTER: usize = 32;
 const LEASE: Duration = Duration::from_secs(30);
 const LONGEST_DELAY: Duration = Duration::from_secs(6 * 3600);
 /// One second, three, nine and so on: sixteen attempts in about a day and a half. Jitter makes a
@@ -30,7 +30,8 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 const PROBES: ExponentialBuilder =
     ExponentialBuilder::new().with_max_delay(Duration::from_secs(30)).without_max_times();
 
-type Attempt = (Delivery, Result<(), Failure>);
+/// A success says how long the answer took.
+type Attempt = (Delivery, Result<Duration, Failure>);
 
 /// Each answer makes room for another event, so a slow one holds up no other.
 struct Sender {
@@ -39,6 +40,7 @@ struct Sender {
     client: reqwest::Client,
     webhook: Arc<ArcSwap<Webhook>>,
     under_way: JoinSet<Attempt>,
+    concurrency: Concurrency,
     failed_in_a_row: usize,
     /// How often it has been paused since it was found to be down.
     probes: usize,
@@ -50,8 +52,16 @@ pub async fn run(database: Database, webhook: Arc<ArcSwap<Webhook>>) {
         Err(cause) => return tracing::error!(%cause, "webhooks can't be sent"),
     };
     let (id, under_way) = (webhook.load().id, JoinSet::new());
-    let mut sender =
-        Sender { id, database, client, webhook, under_way, failed_in_a_row: 0, probes: 0 };
+    let mut sender = Sender {
+        id,
+        database,
+        client,
+        webhook,
+        under_way,
+        concurrency: Concurrency::new(),
+        failed_in_a_row: 0,
+        probes: 0,
+    };
     let outage = Outage::new("sending webhooks");
     loop {
         if outage.observe(sender.step().await) != Some(true) {
@@ -62,7 +72,7 @@ pub async fn run(database: Database, webhook: Arc<ArcSwap<Webhook>>) {
 
 impl Sender {
     fn is_down(&self) -> bool {
-        self.failed_in_a_row >= AT_ONCE
+        self.failed_in_a_row >= DOWN_AFTER
     }
 
     /// Returns false when nothing is due.
@@ -72,13 +82,16 @@ impl Sender {
         let others = std::iter::from_fn(|| self.under_way.try_join_next());
         let ended: Vec<_> = first.into_iter().chain(others).flatten().collect();
         if ended.is_empty() {
+            // What a receiver could take in the last rush says nothing about the next.
+            self.concurrency = Concurrency::new();
             return Ok(false);
         }
         self.record(ended).await.map(|()| true)
     }
 
     async fn start_due(&mut self) -> Result<()> {
-        let room = (if self.is_down() { 1 } else { AT_ONCE }).saturating_sub(self.under_way.len());
+        let limit = if self.is_down() { 1 } else { self.concurrency.limit() };
+        let room = limit.saturating_sub(self.under_way.len());
         if room == 0 {
             return Ok(());
         }
@@ -92,8 +105,9 @@ impl Sender {
         for delivery in due {
             let (client, webhook) = (self.client.clone(), self.webhook.load_full());
             self.under_way.spawn(async move {
+                let began = Instant::now();
                 let result = request::send(&client, &webhook, &delivery).await;
-                (delivery, result)
+                (delivery, result.map(|()| began.elapsed()))
             });
         }
         Ok(())
@@ -105,7 +119,8 @@ impl Sender {
             let outcome = if result.is_ok() { "sent" } else { "failed" };
             metrics::counter!("seckill_webhooks_total", "outcome" => outcome).increment(1);
             match result {
-                Ok(()) => {
+                Ok(took) => {
+                    self.concurrency.succeeded(took);
                     if self.failed_in_a_row > 0 && self.probes > 0 {
                         tracing::info!(webhook = %self.id, "a webhook's receiver answers again");
                     }
@@ -130,8 +145,9 @@ impl Sender {
         failure: Failure,
     ) -> Result<()> {
         let (webhook, error) = (self.id, &failure.text);
+        self.concurrency.failed();
         self.failed_in_a_row += 1;
-        if self.failed_in_a_row == AT_ONCE {
+        if self.failed_in_a_row == DOWN_AFTER {
             tracing::warn!(%webhook, error, "a webhook's receiver is down; its events are kept");
         }
         if failure.is_gone && connection.disable_webhook(webhook).await? {
