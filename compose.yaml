@@ -1,4 +1,4 @@
-# The demo shop behind an edge cache. docs/workshop.md says how to use it.
+# The demo shop behind an edge cache. docs/compose.md says how to use it.
 x-seckill: &seckill
   image: ${SECKILL_IMAGE:-seckill}
   pull_policy: never
@@ -16,7 +16,7 @@ x-seckill: &seckill
 x-settings: &settings
   PROFILES: ${COMPOSE_PROFILES:-}
   SECKILL_DEMO_URL: http://edge:8080
-  SECKILL_TRUSTED_PROXIES: ${SUBNET:-172.29.87}.10
+  SECKILL_TRUSTED_PROXIES: ${SUBNET:-172.29.87}.9,${SUBNET:-172.29.87}.10
   SECKILL_PEERS: http://page:8081,http://orders-1:8081,http://orders-2:8081,http://writer:8081
   SECKILL_CACHE_MEGABYTES: 16
   SECKILL_MAX_BACKLOG: 100000
@@ -50,7 +50,7 @@ x-sentinel: &sentinel
   mem_limit: 24m
   command: [sh, /config/redis.sh, sentinel]
 
-# Addresses are fixed because nginx and Redis look a name up only once.
+# Addresses are fixed because HAProxy, nginx and Redis look a name up only once.
 services:
   secrets:
     image: ${SECKILL_IMAGE:-seckill}
@@ -58,7 +58,7 @@ services:
     build:
       context: .
       dockerfile: docker/Dockerfile
-      args:
+      args: &images
         RUST_IMAGE: ${RUST_IMAGE:-rust:1.95.0-bookworm}
         BASE_IMAGE: ${BASE_IMAGE:-debian:12.11-slim}
     user: root
@@ -68,20 +68,32 @@ services:
     volumes: [secrets:/secrets, ./docker:/config:ro]
 
   edge:
-    image: ${NGINX_IMAGE:-nginx:1.28.0-bookworm}
+    image: ${HAPROXY_IMAGE:-haproxy:3.0.11-bookworm}
     user: "65534"
-    entrypoint: [nginx, -e, stderr, -c, /config/edge.conf, -g, "daemon off;"]
+    entrypoint: [haproxy, -db, -f, /config/edge.cfg]
+    init: true
     restart: on-failure
-    mem_limit: 128m
-    tmpfs: ["/tmp/edge:mode=1777"]
+    mem_limit: 96m
     volumes: [./docker:/config:ro]
     ports: ["${SHOP_ADDRESS:-127.0.0.1}:${SHOP_PORT:-8080}:8080"]
     networks: {default: {ipv4_address: "${SUBNET:-172.29.87}.10"}}
     healthcheck: {test: [CMD, bash, /config/ready.sh, "8080"], interval: 2s}
     depends_on:
-      page: {condition: service_healthy}
+      cache: {condition: service_started}
       orders-1: {condition: service_healthy}
       orders-2: {condition: service_healthy}
+
+  cache:
+    image: ${NGINX_IMAGE:-nginx:1.28.0-bookworm}
+    user: "65534"
+    entrypoint: [nginx, -e, stderr, -c, /config/cache.conf, -g, "daemon off;"]
+    restart: on-failure
+    mem_limit: 80m
+    tmpfs: ["/tmp/nginx:mode=1777"]
+    volumes: [./docker:/config:ro]
+    networks: {default: {ipv4_address: "${SUBNET:-172.29.87}.9"}}
+    depends_on:
+      page: {condition: service_healthy}
 
   page:
     <<: *seckill
@@ -176,6 +188,19 @@ services:
     volumes: [secrets:/secrets:ro, metrics-token:/token, ./docker:/config:ro]
     depends_on:
       admin: {condition: service_healthy}
+
+  # The labs and the checker, which start stores of their own inside this container.
+  workshop:
+    profiles: [workshop]
+    image: ${SECKILL_IMAGE:-seckill}-workshop
+    build: {context: ., dockerfile: docker/Dockerfile, target: workshop, args: *images}
+    init: true
+    network_mode: none
+    mem_limit: 1g
+    working_dir: /course/python
+    # The checker's page about a failure goes where the host can open it.
+    environment: {SECKILL_CHECK_PAGE: failure.html, PYTHONDONTWRITEBYTECODE: 1}
+    volumes: [./course:/course]
 
   k6:
     profiles: [k6]

@@ -10,6 +10,13 @@ COPY docker/redis.conf docker/replicated.conf docker/seckill.acl docker/
 COPY services services
 RUN cargo build --release --locked --package seckill && strip -o /seckill target/release/seckill && rm -r target
 
+FROM ${BASE_IMAGE} AS workshop
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends \
+    postgresql redis-server python3 python3-jwt python3-psycopg python3-psycopg-pool python3-redis && rm -r /var/lib/apt/lists
+COPY --from=build /seckill /usr/local/bin/seckill
+ENTRYPOINT ["seckill"]
+CMD ["lab"]
+
 FROM ${BASE_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /seckill /usr/local/libexec/seckill

@@ -85,6 +85,7 @@ need_test_tools() {
     need_rust
     need_stores
     need "has nginx" nginx nginx nginx
+    need "has haproxy" haproxy haproxy -
     need "has promtool" prometheus prometheus prometheus
     need "has pgbouncer" pgbouncer pgbouncer pgbouncer
     need "has openssl" openssl openssl openssl

@@ -1,6 +1,7 @@
 use serde_json::Value;
 
 use crate::baseline::Baseline;
+use crate::http2::Http2Load;
 use crate::shop::{PLENTY, Shop};
 use crate::wrk::{LOAD, Requests};
 
@@ -22,14 +23,8 @@ pub async fn beside_baseline() {
     for round in 0..ROUNDS {
         let slug = format!("round-{round}");
         shop.api.create(&slug, PLENTY, Value::Null).await;
-        let (buyers, before) = (Requests::purchases(&slug, ""), shop.cpu());
+        let buyers = Requests::purchases(&slug, "");
         let ours = shop.sell("accept", LOAD, &buyers).await;
-        let after = shop.cpu();
-        let [service, redis, postgres] =
-            std::array::from_fn(|part| (after[part] - before[part]) / ours.succeeded);
-        println!(
-            "  CPU per order: seckill {service:.1} µs, Redis {redis:.1}, Postgres {postgres:.1}"
-        );
         rates[0].push((ours.rate(), baseline.sell(PLENTY, LOAD, &buyers).await.rate()));
 
         let ours = LOAD.send(url, &latecomers).await;
@@ -42,13 +37,41 @@ pub async fn beside_baseline() {
             LOAD.send(&baseline.nginx.api.url, &readers).await.rate(),
         ));
     }
-    for (name, mut rounds) in ["accept", "sold-out", "page"].into_iter().zip(rates) {
-        rounds.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
-        let ([lowest, median, highest], (ours, theirs)) =
-            ([0, ROUNDS / 2, ROUNDS - 1].map(|at| rounds[at].0 / rounds[at].1), rounds[ROUNDS / 2]);
-        println!(
-            "{name}: {ours:.0}/s against {theirs:.0}/s, {median:.2}x (rounds {lowest:.2} to {highest:.2})"
-        );
+    for (name, rounds) in ["accept", "sold-out", "page"].into_iter().zip(rates) {
+        print_median(name, rounds);
+    }
+}
+
+/// Each round is our rate and the baseline's.
+fn print_median(name: &str, mut rounds: Vec<(f64, f64)>) {
+    rounds.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+    let [lowest, median, highest] =
+        [0, ROUNDS / 2, ROUNDS - 1].map(|at| rounds[at].0 / rounds[at].1);
+    let (ours, theirs) = rounds[ROUNDS / 2];
+    println!(
+        "{name}: {ours:.0}/s against {theirs:.0}/s, {median:.2}x (rounds {lowest:.2} to {highest:.2})"
+    );
+}
+
+pub async fn over_http2() {
+    let shop = Shop::start(&[]).await;
+    let (baseline, mut sales) = (Baseline::start(&shop.stack).await, 0..);
+    let mut take_turns = async |name: &str, load: Http2Load| {
+        let slug = format!("sale-{}", sales.next().unwrap());
+        shop.api.create(&slug, PLENTY, Value::Null).await;
+        let ours = shop.measure(name, load.send(&shop.api.url, &slug)).await;
+        (ours.rate(), baseline.measure(PLENTY, load.send(&baseline.http2_url, &slug)).await.rate())
+    };
+    for under_way in [256, 1536] {
+        let (name, mut rounds) = (format!("HTTP/2, {under_way} under way"), Vec::new());
+        for _ in 0..ROUNDS {
+            rounds.push(take_turns(&name, Http2Load { under_way, rate: None }).await);
+        }
+        print_median(&name, rounds);
+    }
+    for rate in [1000, 10_000, 40_000] {
+        let load = Http2Load { under_way: 1536, rate: Some(rate) };
+        take_turns(&format!("{rate} arrivals a second"), load).await;
     }
 }
 

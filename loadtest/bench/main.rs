@@ -5,6 +5,7 @@ mod bulk;
 mod crowding;
 mod draws;
 mod headline;
+mod http2;
 mod pages;
 mod plot;
 mod shapes;
@@ -29,6 +30,7 @@ macro_rules! benchmarks {
 
 benchmarks! {
     "headline" => headline::beside_baseline,
+    "http2" => headline::over_http2,
     "connections" => headline::by_connections,
     "shapes" => shapes::purchases,
     "variants" => shapes::variants,

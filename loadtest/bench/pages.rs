@@ -1,6 +1,6 @@
 use std::time::Instant;
 
-use harness::{Nginx, eventually};
+use harness::{Edge, eventually};
 use serde_json::{Value, json};
 
 use crate::shop::{Shop, megabytes};
@@ -8,7 +8,7 @@ use crate::wrk::{LOAD, Load, Requests};
 
 pub async fn run() {
     let shop = Shop::start(&[]).await;
-    let (api, other, edge) = (&shop.api, shop.stack.serve(&[]).await, Nginx::edge(&shop.api).await);
+    let (api, other, edge) = (&shop.api, shop.stack.serve(&[]).await, Edge::start(&shop.api).await);
     api.create("s", 1, Value::Null).await;
 
     let rush = Load { seconds: 10, ..LOAD }.send(&edge.api.url, &Requests::reads("/sales/s")).await;

@@ -39,18 +39,19 @@ impl Shop {
         self.sell(name, load, &Requests::purchases(&slug, headers)).await
     }
 
-    /// The clock stops when the last accepted order is in Postgres.
     pub async fn sell(&self, name: &str, load: Load, requests: &Requests) -> Measured {
+        self.measure(name, load.send(&self.api.url, requests)).await
+    }
+
+    /// The clock stops when the last accepted order is in Postgres.
+    pub async fn measure(&self, name: &str, load: impl Future<Output = Measured>) -> Measured {
         let count = async || {
             self.stack.number("SELECT sum(written) FROM seckill.stream_cursors").await as f64
         };
-        let before = count().await;
-        let mut measured = load.send(&self.api.url, requests).await;
+        let (before, cpu_before) = (count().await, self.cpu());
+        let mut measured = load.await;
         let stopped = Instant::now();
-        eventually("the writer", async || {
-            count().await - before >= measured.succeeded - f64::from(load.connections.min(2))
-        })
-        .await;
+        eventually("the writer", async || count().await - before >= measured.succeeded).await;
         let behind = stopped.elapsed().as_secs_f64();
         measured.seconds += behind;
         measured.print(name);
@@ -58,6 +59,12 @@ impl Shop {
         println!(
             "  accepted {succeeded}, refused {refused}, written {}; the last {behind:.2} s after the load",
             count().await - before
+        );
+        let cpu = self.cpu();
+        let [service, redis, postgres] =
+            std::array::from_fn(|part| (cpu[part] - cpu_before[part]) / succeeded);
+        println!(
+            "  CPU per order: seckill {service:.1} µs, Redis {redis:.1}, Postgres {postgres:.1}"
         );
         measured
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use harness::{ADMIN_TOKEN, Browser, Nginx, pause};
+use harness::{ADMIN_TOKEN, Browser, Edge, pause};
 use local_servers::{Topology, free_port};
 use serde_json::json;
 
@@ -13,7 +13,7 @@ const BROWSERS: usize = 10;
 
 pub async fn opening() {
     let Shop { api, stack } = &Shop::start(&[("DEMO_URL", "http://127.0.0.1:1")]).await;
-    let (edge, mut browsers) = (Nginx::edge(api).await, Vec::new());
+    let (edge, mut browsers) = (Edge::start(api).await, Vec::new());
     api.create("s", 10, json!({ "opens_at": Utc::now() + Duration::from_secs(3600) })).await;
     let watch = "void new MutationObserver(() => { if (buy.ariaDisabled === 'false') window.litAt ??= Date.now(); }).observe(buy, { attributes: true })";
     for _ in 0..BROWSERS {

@@ -48,7 +48,12 @@ enum Command {
     /// Check Redis and Postgres; exits 1 on anything that can lose an order at the durability in force
     Doctor(settings::StoreSettings),
     /// List the labs, or run one
-    Lab { name: Option<String> },
+    Lab {
+        #[command(subcommand)]
+        lab: Option<lab::Lab>,
+    },
+    /// Run a service of your own, and try to break it; exits 1 at the first stage that fails
+    Check(check::Arguments),
     /// Print the running `seckill up`'s settings, for a shell to evaluate
     Env,
     /// Print a shell's completion script
@@ -94,7 +99,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Draw(action) => operate::draw::run(action).await,
         Command::Token(arguments) => operate::token::run(arguments),
         Command::Doctor(stores) => doctor::run(stores).await,
-        Command::Lab { name } => lab::run(name.as_deref()).await,
+        Command::Lab { lab } => lab::run(lab).await,
+        Command::Check(arguments) => check::run(arguments).await,
         Command::Env => up::running::print(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

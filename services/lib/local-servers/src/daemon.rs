@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, kill_process, kill_process_group};
 
 use crate::until;
 
 /// The shell becomes the server, after leaving behind a watchdog that stops it when our end of
 /// its standard input closes. That happens however we die.
-const TIED_TO_US: &str = r#"signal=$1; shift; exec 3<&0
-( (read -r _ <&3; kill -CONT $$; kill "-$signal" $$) >/dev/null 2>&1 & )
+const TIED_TO_US: &str = r#"signal=$1 target=$2$$; shift 2; exec 3<&0
+( (read -r _ <&3; kill -CONT $$; kill "-$signal" "$target") >/dev/null 2>&1 & )
 exec "$@" 3<&- </dev/null"#;
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 
@@ -26,6 +26,8 @@ pub struct Daemon {
     /// Only ever this one. Given SIGINT and SIGTERM together, Redis may exit from inside its signal
     /// handler, and deadlock there.
     stop_signal: Signal,
+    /// Whether signals go to its whole process group.
+    with_descendants: bool,
 }
 
 impl Daemon {
@@ -38,14 +40,37 @@ impl Daemon {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         log: PathBuf,
     ) -> Self {
+        Self::build(stop_signal, false, arguments, log)
+    }
+
+    /// For a command that we know nothing of: all that it starts is killed with it.
+    pub fn with_descendants(
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        log: PathBuf,
+    ) -> Self {
+        Self::build(Signal::KILL, true, arguments, log)
+    }
+
+    fn build(
+        stop_signal: Signal,
+        with_descendants: bool,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        log: PathBuf,
+    ) -> Self {
         let mut command = Command::new("sh");
         // In its own group, Ctrl-C reaches it only through us, after the service has drained.
         command
-            .args(["-c", TIED_TO_US, "sh", &stop_signal.as_raw().to_string()])
+            .args([
+                "-c",
+                TIED_TO_US,
+                "sh",
+                &stop_signal.as_raw().to_string(),
+                if with_descendants { "-" } else { "" },
+            ])
             .args(arguments)
             .stdin(Stdio::piped())
             .process_group(0);
-        Self { command, log, child: None, stop_signal }
+        Self { command, log, child: None, stop_signal, with_descendants }
     }
 
     /// The log's file lock lasts as long as any process of the server that writes to it. Waits
@@ -84,7 +109,7 @@ impl Daemon {
     }
 
     pub fn log(&self) -> String {
-        fs::read_to_string(&self.log).unwrap_or_default()
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
     }
 
     pub fn pid(&self) -> Option<u32> {
@@ -98,7 +123,8 @@ impl Daemon {
 
     pub fn signal(&self, signal: Signal) {
         if let Some(child) = &self.child {
-            let _ = kill_process(Pid::from_child(child), signal);
+            let send = if self.with_descendants { kill_process_group } else { kill_process };
+            let _ = send(Pid::from_child(child), signal);
         }
     }
 

@@ -24,7 +24,7 @@ pub use daemon::{Daemon, Signal};
 pub use files::{private_folder, secret, write_private};
 pub use ports::free_port;
 pub use postgres::Postgres;
-pub use proxy::{Flow, Proxy};
+pub use proxy::{Flow, HeldReply, Proxy};
 pub use redis::{Host, RedisServer};
 pub use redis_set::{RedisSet, Topology};
 

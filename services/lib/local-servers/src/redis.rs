@@ -102,7 +102,12 @@ impl RedisServer {
     }
 
     pub fn admin_url(&self) -> String {
-        format!("redis://:{}@{}", self.password, self.address())
+        self.admin_url_at(self.port)
+    }
+
+    /// For a proxy.
+    pub fn admin_url_at(&self, port: u16) -> String {
+        format!("redis://:{}@{}:{port}", self.password, self.host)
     }
 
     pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {

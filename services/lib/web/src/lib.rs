@@ -15,6 +15,7 @@
 mod address;
 mod admission;
 mod asset;
+mod connection;
 mod cores;
 mod extract;
 mod jwks;

@@ -1,9 +1,9 @@
 //! Keeps a listener under its limit of connections. At the limit, those that have been idle the
 //! longest are closed, so a crowd that only holds connections can't keep a buyer out. A connection
-//! counts as idle until a request's whole head has come.
+//! counts as idle until a request's whole head has come, and again once it has no request under way.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -16,7 +16,6 @@ const IDLE_AT_LEAST: Duration = Duration::from_millis(100);
 /// One search makes room for this share of the limit, so that searches are rare.
 const SHARE_CLOSED_AT_ONCE: usize = 32;
 const WARN_EVERY: Duration = Duration::from_secs(60);
-const BUSY: u64 = u64::MAX;
 
 pub struct OpenConnections {
     listener: &'static str,
@@ -32,7 +31,9 @@ pub struct OpenConnections {
 
 pub struct Activity {
     began: Instant,
-    /// In milliseconds since the listener began, or `BUSY` during a request.
+    /// HTTP/2 has many at once.
+    requests: AtomicU32,
+    /// When its last request ended, in milliseconds since the listener began.
     idle_since: AtomicU64,
     /// Dropped to close the connection.
     keep_open: Mutex<Option<oneshot::Sender<()>>>,
@@ -43,16 +44,23 @@ impl Activity {
         self.keep_open.lock().take();
     }
 
-    pub fn begin_request(&self) {
-        self.idle_since.store(BUSY, Relaxed);
-    }
-
-    pub fn end_request(&self) {
-        self.idle_since.store(self.began.elapsed().as_millis() as u64, Relaxed);
+    pub fn begin_request(self: &Arc<Self>) -> RequestUnderWay {
+        self.requests.fetch_add(1, Relaxed);
+        RequestUnderWay(self.clone())
     }
 
     pub fn is_busy(&self) -> bool {
-        self.idle_since.load(Relaxed) == BUSY
+        self.requests.load(Relaxed) > 0
+    }
+}
+
+/// Dropped when the request is answered, or its client gives it up.
+pub struct RequestUnderWay(Arc<Activity>);
+
+impl Drop for RequestUnderWay {
+    fn drop(&mut self) {
+        self.0.idle_since.store(self.0.began.elapsed().as_millis() as u64, Relaxed);
+        self.0.requests.fetch_sub(1, Relaxed);
     }
 }
 
@@ -96,10 +104,10 @@ impl OpenConnections {
         let (keep_open, closing) = oneshot::channel();
         let activity = Activity {
             began: self.began,
-            idle_since: BUSY.into(),
+            requests: 0.into(),
+            idle_since: (self.began.elapsed().as_millis() as u64).into(),
             keep_open: Some(keep_open).into(),
         };
-        activity.end_request();
         let (activity, number) = (Arc::new(activity), self.next_number.fetch_add(1, Relaxed));
         self.by_number.lock().insert(number, activity.clone());
         self.open.increment(1);
@@ -125,7 +133,7 @@ impl OpenConnections {
         let latest = self.began.elapsed().saturating_sub(time).as_millis() as u64;
         let if_idle = |activity: &Arc<Activity>| {
             let since = activity.idle_since.load(Relaxed);
-            (since < latest).then(|| (since, activity.clone()))
+            (since < latest && !activity.is_busy()).then(|| (since, activity.clone()))
         };
         self.by_number.lock().values().filter_map(if_idle).collect()
     }

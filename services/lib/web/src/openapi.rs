@@ -29,7 +29,9 @@ pub fn route(title: &str, operations: impl IntoIterator<Item = OpenApi>) -> Rout
     };
     for path in document.paths.paths.values_mut() {
         for operation in
-            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten()
+            [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]
+                .into_iter()
+                .flatten()
         {
             let responses = &mut operation.responses.responses;
             responses.insert("4XX".into(), problem("Refused; `code` says why."));

@@ -1,29 +1,22 @@
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::Request;
 use breaker::Outage;
-use futures_util::FutureExt;
-use futures_util::future::{Either, select};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Handle;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tower::Service;
 
 use crate::address::Peer;
-use crate::open_connections::{OpenConnections, Place};
+use crate::connection::{DRAIN_AT_MOST, serve_connection};
+use crate::cores::Cores;
+use crate::open_connections::OpenConnections;
 
-/// A request's line and headers must fit in this.
-const MAX_HEAD_BYTES: usize = 128 * 1024;
 /// A crowd connects at once. The kernel lowers this to its `somaxconn`.
 const BACKLOG: u32 = 65_535;
-const DRAIN_AT_MOST: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub struct ConnectionLimits {
@@ -44,66 +37,58 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Deals connections to the runtimes in turn until `stop`, then answers every request that it has
-/// begun to read.
+/// Serves on all the runtimes until `stop`, then answers every request that it has begun to read.
 pub async fn serve(
     listener: TcpListener,
     router: Router,
     limits: ConnectionLimits,
     runtimes: Vec<Handle>,
     stop: CancellationToken,
-) {
-    // Without this, axum would build each route's service anew for every request.
-    let router = router.with_state(());
+) -> io::Result<()> {
     let open = OpenConnections::new(limits.listener, limits.open);
-    let outage = Outage::new("accepting connections");
-    let accepting = async {
-        for runtime in runtimes.iter().cycle() {
+    let server = Arc::new(Server {
+        // Without this, axum would build each route's service anew for every request.
+        router: router.with_state(()),
+        open: open.clone(),
+        cores: Cores::new(&runtimes),
+        stop: stop.clone(),
+    });
+    let (listener, mut accepting) = (listener.into_std()?, JoinSet::new());
+    for (core, runtime) in runtimes.iter().enumerate() {
+        let _on_this_runtime = runtime.enter();
+        let listener = TcpListener::from_std(listener.try_clone()?)?;
+        accepting.spawn(server.clone().keep_accepting(listener, core));
+    }
+    drop(listener);
+    stop.run_until_cancelled(open.keep_closing_idle(limits.idle)).await;
+    accepting.shutdown().await;
+    if tokio::time::timeout(DRAIN_AT_MOST, open.close_all()).await.is_err() {
+        tracing::warn!("some connections did not finish in time");
+    }
+    Ok(())
+}
+
+struct Server {
+    router: Router,
+    open: Arc<OpenConnections>,
+    cores: Cores,
+    stop: CancellationToken,
+}
+
+impl Server {
+    /// Every core accepts, so that most connections never change cores.
+    async fn keep_accepting(self: Arc<Self>, listener: TcpListener, core: usize) {
+        let outage = Outage::new("accepting connections");
+        loop {
             let Some((stream, peer)) = outage.observe(listener.accept().await) else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let (place, peer) = (open.make_room().await, Peer(peer.ip()));
-            runtime.spawn(serve_connection(stream, peer, router.clone(), place, stop.clone()));
+            let place = self.open.make_room().await;
+            let (router, stop) = (self.router.clone(), self.stop.clone());
+            self.cores.spawn(core, stream, move |stream| {
+                serve_connection(stream, Peer(peer.ip()), router, place, stop)
+            });
         }
-    };
-    stop.run_until_cancelled(async {
-        tokio::join!(accepting, open.keep_closing_idle(limits.idle))
-    })
-    .await;
-    drop(listener);
-    if tokio::time::timeout(DRAIN_AT_MOST, open.close_all()).await.is_err() {
-        tracing::warn!("some connections did not finish in time");
-    }
-}
-
-async fn serve_connection(
-    stream: TcpStream,
-    peer: Peer,
-    router: Router,
-    mut place: Place,
-    stop: CancellationToken,
-) {
-    let activity = &*place.activity;
-    // A failure here or below is a client that went away, and nobody is left to tell.
-    let _ = stream.set_nodelay(true);
-    // From here on, this runtime waits for the socket, and not the one that accepted it.
-    let Ok(stream) = stream.into_std().and_then(TcpStream::from_std) else { return };
-    let service = service_fn(move |mut request: Request<_>| {
-        request.extensions_mut().insert(peer);
-        activity.begin_request();
-        router.clone().call(request).inspect(|_| activity.end_request())
-    });
-    let mut http = http1::Builder::new();
-    http.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
-    // Answers are small, and copying one costs less than a vectored write.
-    http.writev(false);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    let has_ended =
-        matches!(select(connection.as_mut(), &mut place.closing).await, Either::Left(_));
-    // One that was closed for being idle is dropped, even if it has sent half a head.
-    if !has_ended && (stop.is_cancelled() || activity.is_busy()) {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
     }
 }

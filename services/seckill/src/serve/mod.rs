@@ -23,7 +23,7 @@ pub use signals::Stop;
 
 const ADMIN_CONNECTIONS: u32 = 1_000;
 /// What both listeners must leave for the stores and the webhooks, or half if there are few.
-const SPARE_DESCRIPTORS: u32 = 1_024;
+const SPARE_DESCRIPTORS: u32 = 4_096;
 /// A balancer needs a few failed checks before it stops sending requests.
 const DRAIN_SECONDS: u64 = 5;
 
@@ -121,9 +121,9 @@ pub async fn serve(
             cores,
             stop,
         ))
-        .await?;
+        .await??;
     }
-    admin.await?;
+    admin.await??;
     tracing::info!("stopped");
     Ok(())
 }

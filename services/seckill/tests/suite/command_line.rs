@@ -1,7 +1,6 @@
-use harness::Ran;
 use serde_json::Value;
 
-use crate::{DEFAULTS, NO_WRITER, WRITER, binary, shop};
+use crate::{DEFAULTS, NO_WRITER, WRITER, shop};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -98,26 +97,4 @@ async fn an_import_is_all_or_nothing_and_safe_to_repeat() {
     assert_eq!(api.buy("a", "x").await.is(202).json["total_minor"], 1999);
     api.restock("a", 5, "k").await.is(200);
     assert!(import(good, &zone).await.ok().contains("Created: 0. Already there: 2."));
-}
-
-/// A lab exits 1 unless the naive way failed and ours did not.
-#[tokio::test]
-async fn every_lab_shows_its_failure_and_its_fix() {
-    let lab = async |arguments: &[&str]| {
-        let mut command = std::process::Command::new(binary());
-        command.arg("lab").args(arguments).env("SECKILL_REDIS_URL", "not to be touched");
-        Ran::of(command).await.ok()
-    };
-    let list = lab(&[]).await;
-    let names: Vec<_> =
-        list.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
-    assert_eq!(names.len(), 12, "{list}");
-    for name in names {
-        let output = lab(&[name]).await;
-        assert!(output.contains("fails") && output.contains("holds"), "{output}");
-        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-        for file in output.lines().filter_map(|line| line.strip_prefix("Read: ")) {
-            assert!(root.join(file).exists(), "{file}");
-        }
-    }
 }

@@ -21,7 +21,10 @@ async fn every_order_and_admin_route_names_a_parameter_or_a_field_that_it_does_n
                 .filter(|(_, one)| one["security"].is_array());
             for (method, _) in guarded {
                 let method: Method = method.to_uppercase().parse().unwrap();
-                let address = format!("{url}{}", path.replace("{slug}", "s").replace("{id}", &id).replace("{name}", "n"));
+                let address = format!(
+                    "{url}{}",
+                    path.replace("{slug}", "s").replace("{id}", &id).replace("{name}", "n")
+                );
                 let request = || {
                     api.http
                         .request(method.clone(), &address)
@@ -66,9 +69,9 @@ async fn a_cache_with_a_minimum_lifetime_shows_nobody_anothers_orders() {
         "proxy_ignore_headers Cache-Control Vary; proxy_set_header X-Amz-Cf-Id 1;";
     for ignoring in ["proxy_ignore_headers Cache-Control;", like_cloudfront] {
         let cache = Nginx::start(&format!(
-            "pid /tmp/edge/pid; events {{}} http {{ access_log off; proxy_cache_path /tmp/edge/cache keys_zone=all:1m;
-            client_body_temp_path /tmp/edge/1; proxy_temp_path /tmp/edge/2; fastcgi_temp_path /tmp/edge/3;
-            uwsgi_temp_path /tmp/edge/4; scgi_temp_path /tmp/edge/5;
+            "pid /tmp/nginx/pid; events {{}} http {{ access_log off; proxy_cache_path /tmp/nginx/cache keys_zone=all:1m;
+            client_body_temp_path /tmp/nginx/1; proxy_temp_path /tmp/nginx/2; fastcgi_temp_path /tmp/nginx/3;
+            uwsgi_temp_path /tmp/nginx/4; scgi_temp_path /tmp/nginx/5;
             server {{ listen 8080; location / {{ proxy_pass {}; proxy_cache all; proxy_cache_valid 200 1m; {ignoring} }} }} }}",
             api.url
         ))

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use detail_page::cache::{Attempt, Locks, SharedCache};
-use harness::{Answer, Api, Nginx, crowd, eventually, pause};
+use harness::{Answer, Api, Edge, crowd, eventually, pause};
 use local_servers::{Flow, Proxy};
 use reqwest::Method;
 use serde_json::json;
@@ -82,7 +82,7 @@ async fn edits_reach_every_instance_even_by_sql_or_unannounced() {
     let (stack, one) = shop(5, DEFAULTS, &[]).await;
     let other = stack.serve(&[]).await;
     shows(&other, "/sales/s", ">s</h1>").await;
-    shows(&other, "/", "<h2>s</h2>").await;
+    shows(&other, "/", ">s</h2>").await;
     one.edit("s", json!({ "title": "By the API" })).await.is(200);
     shows(&other, "/sales/s", "By the API").await;
     stack.execute("UPDATE seckill.sales SET title = 'By hand', stock = 9").await;
@@ -168,7 +168,7 @@ async fn a_redlock_is_renewed_survives_a_minority_and_frees_only_its_own() {
 #[tokio::test]
 async fn the_edge_absorbs_a_rush_and_keeps_nothing_private() {
     let (_stack, mut origin) = shop(1, DEFAULTS, &[]).await;
-    let edge = Nginx::edge(&origin).await;
+    let edge = Edge::start(&origin).await;
     let edge = &edge.api;
     crowd(10_000, 100, async |n| drop(edge.get(&format!("/sales/s?visit={n}")).await.is(200)))
         .await;

@@ -1,6 +1,6 @@
 //! Rehearsals, and deleting a sale.
 
-use harness::{Answer, Instance, Nginx, Receiver, eventually};
+use harness::{Answer, Edge, Instance, Receiver, eventually};
 use reqwest::Method;
 use serde_json::json;
 
@@ -50,7 +50,7 @@ async fn a_rehearsal_reaches_no_revenue_no_front_page_and_only_webhooks_that_ask
 async fn only_a_settled_sale_is_deleted_and_then_it_is_in_no_store_and_no_cache() {
     let (stack, api) = shop(5, json!({ "title": "First" }), &[NO_WRITER]).await;
     let (other, sale) = (stack.serve(&[NO_WRITER]).await, stack.sale_id("s").await);
-    let edge = Nginx::edge(&other).await;
+    let edge = Edge::start(&other).await;
     let refused = async |why| {
         assert!(delete(&api, "s").await.refused(409, "wrong_status").text.contains(why))
     };

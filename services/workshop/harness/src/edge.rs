@@ -5,7 +5,36 @@ use tempfile::TempDir;
 
 use crate::Api;
 
-const EDGE: &str = include_str!("../config/edge.conf");
+const EDGE: &str = include_str!("../config/edge.cfg");
+const CACHE: &str = include_str!("../config/cache.conf");
+
+/// The proxy and the cache of the compose stack, in front of one origin.
+pub struct Edge {
+    pub api: Api,
+    _daemon: Daemon,
+    _cache: Nginx,
+}
+
+impl Edge {
+    pub async fn start(origin: &Api) -> Self {
+        let address_of = |api: &Api| api.url.replace("http://", "");
+        let cache = Nginx::start(&CACHE.replace("page:8080", &address_of(origin))).await;
+        let address = format!("127.0.0.1:{}", free_port());
+        let settings = EDGE
+            .replace("bind :8080", &format!("bind {address}"))
+            .replace("maxconn 4096", "maxconn 400")
+            .replace("orders-1:8080", &address_of(origin))
+            .replace("orders-2:8080", &address_of(origin))
+            .replace("cache:8080", &address_of(&cache.api));
+        let file = cache.folder.path().join("edge.cfg");
+        std::fs::write(&file, settings).unwrap();
+        let arguments = ["haproxy", "-db", "-f", file.to_str().unwrap()];
+        let mut daemon = Daemon::new(arguments, cache.folder.path().join("edge.log"));
+        let api = Api::new(format!("http://{address}"), String::new());
+        daemon.start(async || api.get("/healthz").await.status != 0).await.unwrap();
+        Self { api, _daemon: daemon, _cache: cache }
+    }
+}
 
 pub struct Nginx {
     pub api: Api,
@@ -14,17 +43,7 @@ pub struct Nginx {
 }
 
 impl Nginx {
-    /// The shipped edge, in front of one origin.
-    pub async fn edge(origin: &Api) -> Self {
-        let address = origin.url.trim_start_matches("http://");
-        let services = ["page:8080", "orders-1:8080", "orders-2:8080"];
-        Self::start(
-            &services.iter().fold(EDGE.to_owned(), |text, service| text.replace(service, address)),
-        )
-        .await
-    }
-
-    /// `settings` listen on 8080 and keep their files in /tmp/edge; both are moved.
+    /// `settings` listen on 8080 and keep their files in /tmp/nginx; both are moved.
     pub async fn start(settings: &str) -> Self {
         let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         // Under root, the workers run as another user.
@@ -34,7 +53,7 @@ impl Nginx {
         std::fs::write(
             &file,
             settings
-                .replace("/tmp/edge", path)
+                .replace("/tmp/nginx", path)
                 .replace("listen 8080", &format!("listen {address}")),
         )
         .unwrap();

@@ -18,7 +18,7 @@ mod stack;
 
 pub use api::{ADMIN_TOKEN, Answer, Api, JWT_SECRET, sign, token};
 pub use browser::{Browser, DESKTOP, PHONE};
-pub use edge::Nginx;
+pub use edge::{Edge, Nginx};
 pub use instance::{Instance, Ran};
 pub use provider::{Provider, Signer};
 pub use receiver::Receiver;

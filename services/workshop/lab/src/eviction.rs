@@ -10,45 +10,78 @@ use crate::setup::{TemporaryFolder, pause};
 const PAGE: [u8; 2_000] = [b'x'; 2_000];
 const HOT_PAGES: usize = 200;
 
-pub async fn run() -> Result<Vec<Report>> {
-    let temporary = TemporaryFolder::new()?;
-    Ok(vec![
-        stock_key(&temporary).await?,
-        crawler(&temporary).await?,
-        fragmentation(&temporary).await?,
-    ])
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Also try this `maxmemory-policy` on the stock
+    #[arg(long, value_parser = ["volatile-lru", "volatile-lfu", "volatile-ttl", "allkeys-lfu", "allkeys-random"])]
+    policy: Option<String>,
+    /// Give the stock's key a lifetime of a day, as a tidy colleague might
+    #[arg(long)]
+    expire_stock: bool,
 }
 
-/// Writes pages until Redis has taken them all, or refuses. Its LRU clock ticks once a second.
-async fn flood(redis: &mut MultiplexedConnection) {
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
+    let temporary = TemporaryFolder::new()?;
+    let mut reports = stock_key(&temporary, flags).await?;
+    reports.extend([crawler(&temporary).await?, fragmentation(&temporary).await?]);
+    Ok(reports)
+}
+
+/// Writes pages until Redis has taken them all, or refuses. Returns whether it took them.
+async fn flood(redis: &mut MultiplexedConnection) -> bool {
+    // Its LRU clock ticks once a second.
     pause(2_100).await;
     for chunk in 0..600 {
         let pages: Vec<_> =
             (0..20).map(|number| (format!("crawled-{chunk}-{number}"), &PAGE[..])).collect();
         if redis.mset(&pages).await.is_err() {
-            return;
+            return false;
         }
     }
+    true
 }
 
-async fn stock_key(temporary: &TemporaryFolder) -> Result<Report> {
+async fn stock_key(temporary: &TemporaryFolder, flags: &Flags) -> Result<Vec<Report>> {
     let mut report = Report::new(
         "A sale waits for its opening while other data fills Redis.",
         &["stock afterwards"],
     );
+    let mut titles = [
+        "The failure: Redis makes room by dropping what was not used lately.",
+        "The fix: the same steps, with noeviction.",
+    ]
+    .into_iter();
+    let (ways, mut reports) = (
+        [("allkeys-lru", "allkeys-lru", Fails), ("noeviction (ours)", "noeviction", Holds)],
+        Vec::new(),
+    );
     for (way, policy, expect) in
-        [("allkeys-lru", "allkeys-lru", Fails), ("noeviction (ours)", "noeviction", Holds)]
+        ways.into_iter().chain(flags.policy.as_deref().map(|policy| ("your policy", policy, Holds)))
     {
         let server = temporary
             .redis(&format!("appendonly no\nmaxmemory 6mb\nmaxmemory-policy {policy}"))
             .await?;
         let mut redis = server.connect().await?;
         redis.set("stock", 100).await?;
-        flood(&mut redis).await;
-        let stock = redis.get("stock").await?;
-        report.add(way, expect, stock.is_some(), &[&stock.as_deref().unwrap_or("gone")]);
+        if flags.expire_stock {
+            redis.expire("stock", 86_400).await?;
+        }
+        let (took_all, stock) = (flood(&mut redis).await, redis.get("stock").await?);
+        let shown = stock.as_deref().unwrap_or("gone");
+        if let Some(mut steps) = titles.next().map(Report::steps) {
+            steps.step("the shop", "SET stock 100", "OK");
+            steps.step(
+                "a crawler",
+                "fills Redis with pages",
+                if took_all { "OK, with no warning" } else { "refused: out of memory" },
+            );
+            steps.step("a buyer", "GET stock", shown);
+            reports.push(steps);
+        }
+        report.add(way, expect, stock.is_some(), &[&shown]);
     }
-    Ok(report)
+    reports.push(report);
+    Ok(reports)
 }
 
 async fn crawler(temporary: &TemporaryFolder) -> Result<Report> {

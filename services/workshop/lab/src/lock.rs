@@ -12,10 +12,18 @@ use crate::setup::{LabStores, client, pause};
 
 const LEASE: u64 = 600;
 
-pub async fn run() -> Result<Vec<Report>> {
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// How many of Redlock's three nodes restart empty
+    #[arg(long, default_value_t = 1, value_parser = 1..=3)]
+    restarts: i64,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let lab = LabStores::start().await?;
-    let mut reports = one_node(&lab).await?;
-    reports.extend([lost_node(&lab).await?, fence(&lab).await?]);
+    let mut reports = Vec::from(fence(&lab).await?);
+    reports.extend(one_node(&lab).await?);
+    reports.push(lost_node(&lab, flags.restarts as usize).await?);
     Ok(reports)
 }
 
@@ -41,8 +49,7 @@ async fn gets(locks: &Locks, name: &str) -> bool {
 /// A holder whose connection can be frozen, as a long pause or a crash would look to Redis.
 async fn stallable(lab: &LabStores) -> Result<(Proxy, Locks)> {
     let proxy = Proxy::to(lab.server.port).await?;
-    let locks =
-        locks(&[format!("redis://:{}@127.0.0.1:{}", lab.temporary.password, proxy.port)]).await?;
+    let locks = locks(&[lab.server.admin_url_at(proxy.port)]).await?;
     Ok((proxy, locks))
 }
 
@@ -103,7 +110,7 @@ async fn one_node(lab: &LabStores) -> Result<Vec<Report>> {
     ])
 }
 
-async fn lost_node(lab: &LabStores) -> Result<Report> {
+async fn lost_node(lab: &LabStores, restarts: usize) -> Result<Report> {
     let mut servers = Vec::new();
     for _ in 0..3 {
         servers.push(lab.temporary.redis("appendonly no").await?);
@@ -113,17 +120,19 @@ async fn lost_node(lab: &LabStores) -> Result<Report> {
         hold(&locks(&urls[..1]).await?, "single").await?,
         hold(&locks(&urls).await?, "redlock").await?,
     );
-    servers[0].daemon.kill();
-    servers[0].restart().await?;
+    for server in &mut servers[..restarts] {
+        server.daemon.kill();
+        server.restart().await?;
+    }
     let ways = [
         ("a single node", Fails, gets(&locks(&urls[..1]).await?, "single").await),
         ("Redlock on three (ours)", Holds, gets(&locks(&urls).await?, "redlock").await),
     ];
-    Ok(compare("A node restarts empty.", "a second holder", false, &ways))
+    Ok(compare(&format!("Nodes that restart empty: {restarts}."), "a second holder", false, &ways))
 }
 
 /// Two rebuilders, each with the lock in its turn. The first wakes up last.
-async fn fence(lab: &LabStores) -> Result<Report> {
+async fn fence(lab: &LabStores) -> Result<[Report; 3]> {
     let (sale, (proxy, stalling)) = (lab.sale("lab", 10).await?, stallable(lab).await?);
     let (ledger, terms) = (lab.stores.ledger(sale.id), sale.first_terms());
     let begin =
@@ -142,15 +151,34 @@ async fn fence(lab: &LabStores) -> Result<Report> {
         .await?;
 
     lab.server.ask::<()>(&["SET", "held", "0"]).await?;
-    ledger.open(2, &Loaded::nothing(&terms), &terms, Change::FIRST).await?;
+    let has_opened = ledger.open(2, &Loaded::nothing(&terms), &terms, Change::FIRST).await?;
+    let (unfenced, fenced) =
+        (lab.server.says(&["GET", "held"]).await, ledger.state().await?.held[0].to_string());
+
+    let steps = |title, late_write: &str, held: &str| {
+        let mut steps = Report::steps(title);
+        steps.step("A", "takes the lock, counts 0 units held, and stalls", "");
+        steps.step("B", "takes the lock when A's has expired, and writes 7", "written");
+        steps.step("A", "wakes up, and writes 0", late_write);
+        steps.step("a buyer", "reads the units held", held);
+        steps
+    };
     let ways = [
-        ("the lock alone", Fails, lab.server.says(&["GET", "held"]).await != "7"),
-        ("an epoch as a fence (ours)", Holds, ledger.state().await?.held != [7]),
+        ("the lock alone", Fails, unfenced != "7"),
+        ("an epoch as a fence (ours)", Holds, fenced != "7"),
     ];
-    Ok(compare(
-        "A holder stalls past its lease, and then writes.",
-        "the late write lands",
-        false,
-        &ways,
-    ))
+    Ok([
+        steps("The failure: a holder stalls for longer than its lock lasts.", "written", &unfenced),
+        steps(
+            "The fix: the same steps, but each write names its epoch, and A's is older than B's.",
+            if has_opened { "written" } else { "refused" },
+            &fenced,
+        ),
+        compare(
+            "A holder stalls past its lease, and then writes.",
+            "the late write lands",
+            false,
+            &ways,
+        ),
+    ])
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use redis::AsyncTypedCommands;
+use redis::{AsyncTypedCommands, Cmd};
 
 use crate::report::Expect::{Fails, Holds};
 use crate::report::Report;
@@ -14,27 +14,38 @@ const STOCK: usize = 1_000_000;
 const CRASHES: usize = 40;
 const BUYERS_PER_LIFE: usize = STOCK / CRASHES;
 
-pub async fn run() -> Result<Vec<Report>> {
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// In the naive way, queue the order first, and then take its unit
+    #[arg(long)]
+    publish_first: bool,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let lab = LabStores::start().await?;
     let setting = format!(
         "A busy seller crashes {CRASHES} times. A way holds if every unit taken has its order."
     );
-    let mut report = Report::new(setting, &["units taken", "orders queued", "lost"]);
+    let mut report = Report::new(setting, &["units taken", "orders queued", "difference"]);
 
     let mut redis = lab.server.connect().await?;
     redis.set("stock", STOCK).await?;
     crash_repeatedly(async |buyer| {
-        redis.clone().decr("stock", 1).await?;
-        Ok(redis.clone().rpush("queue", buyer).await? > 0)
+        let mut commands = [Cmd::decr("stock", 1), Cmd::rpush("queue", buyer)];
+        commands.rotate_left(flags.publish_first.into());
+        for command in commands {
+            command.exec_async(&mut redis.clone()).await?;
+        }
+        Ok(true)
     })
     .await?;
     let (taken, queued) =
         (STOCK - redis.get_int("stock").await?.unwrap_or(0) as usize, redis.llen("queue").await?);
     report.add(
-        "decrement, then publish",
+        if flags.publish_first { "publish, then decrement" } else { "decrement, then publish" },
         Fails,
         taken == queued,
-        &[&taken, &queued, &(taken - queued)],
+        &[&taken, &queued, &taken.abs_diff(queued)],
     );
 
     let sale = lab.sale("lab", STOCK).await?.id;
@@ -48,7 +59,29 @@ pub async fn run() -> Result<Vec<Report>> {
         taken == units.queued && taken > 0,
         &[&taken, &units.queued, &(taken - units.queued)],
     );
-    Ok(vec![report])
+    Ok(one_crash(&lab).await?.into_iter().chain([report]).collect())
+}
+
+async fn one_crash(lab: &LabStores) -> Result<[Report; 2]> {
+    let (mut naive, mut redis) = (
+        Report::steps("The failure: the seller dies after its first command."),
+        lab.server.connect().await?,
+    );
+    redis.set("last", 1).await?;
+    naive.step("seller", "DECR stock", format!("{} left", redis.decr("last", 1).await?));
+    naive.step("seller", "dies", "");
+    naive.step("writer", "reads the queue", format!("{} orders", redis.llen("last-queue").await?));
+
+    let mut ours = Report::steps(
+        "The fix: it dies at the same point, but its first command is the whole purchase.",
+    );
+    let sale = lab.sale("last", 1).await?.id;
+    buy(&lab.stores.ledger(sale), sale, 0).await?;
+    let units = lab.stores.balance(sale).await?.units;
+    ours.step("seller", "EVAL reserve.lua", format!("{} left", units.available));
+    ours.step("seller", "dies", "");
+    ours.step("writer", "reads the queue", format!("{} order", units.queued));
+    Ok([naive, ours])
 }
 
 async fn crash_repeatedly(sell: impl AsyncFn(usize) -> Result<bool>) -> Result<()> {

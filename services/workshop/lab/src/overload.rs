@@ -21,12 +21,28 @@ const SENT_A_SECOND: u32 = 300;
 const SECONDS: u32 = 4;
 const TIMEOUT: Duration = Duration::from_secs(1);
 
-pub async fn run() -> Result<Vec<Report>> {
-    let lab = LabStores::start().await?;
-    Ok(vec![too_many(&lab).await?, frozen_store(&lab).await?])
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Requests that load shedding lets in at once
+    #[arg(long, default_value_t = 20, value_parser = 1..=10000)]
+    in_flight: i64,
 }
 
-async fn too_many(lab: &LabStores) -> Result<Report> {
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
+    let lab = LabStores::start().await?;
+    let mut reports = too_many(&lab, flags.in_flight as usize).await?;
+    reports.push(frozen_store(&lab).await?);
+    Ok(reports)
+}
+
+async fn too_many(lab: &LabStores, in_flight: usize) -> Result<Vec<Report>> {
+    let mut titles = [
+        Some("The failure: each request waits behind all that came before it."),
+        None,
+        Some("The fix: the same requests, but one that would have to queue is refused at once."),
+    ]
+    .into_iter();
+    let mut reports = Vec::new();
     let setting = format!(
         "{SENT_A_SECOND} requests a second at a service that can answer 100; clients wait {TIMEOUT:?}. A way holds if under 5% wait in vain."
     );
@@ -34,7 +50,7 @@ async fn too_many(lab: &LabStores) -> Result<Report> {
     for (way, expect, guard) in [
         ("no protection", Fails, None),
         ("a rate limit", Holds, Some((35, 10_000))),
-        ("load shedding (ours has both)", Holds, Some((10_000, 20))),
+        ("load shedding (ours has both)", Holds, Some((10_000, in_flight))),
     ] {
         let sql = sqlx::postgres::PgPoolOptions::new()
             .min_connections(CONNECTIONS)
@@ -49,7 +65,22 @@ async fn too_many(lab: &LabStores) -> Result<Report> {
             routes = Admission::new(NonZeroU32::new(per_second).context("a rate")?, Vec::new())
                 .guard(routes, "lab", in_flight);
         }
-        let statuses = rush(routes).await?;
+        let (statuses, waits): (Vec<_>, Vec<_>) = rush(routes).await?.into_iter().unzip();
+        if let Some(mut steps) = titles.next().flatten().map(Report::steps) {
+            for number in [0, 50, 100, 200, 600] {
+                let answer = if statuses[number] == 0 {
+                    "no answer".into()
+                } else {
+                    statuses[number].to_string()
+                };
+                steps.step(
+                    &format!("request {number}"),
+                    format!("leaves at {} ms", number as u32 * 1000 / SENT_A_SECOND),
+                    format!("{answer} after {:.0?}", waits[number]),
+                );
+            }
+            reports.push(steps);
+        }
         let [served, refused, in_vain] = [200..300, 400..600, 0..1]
             .map(|range| statuses.iter().filter(|status| range.contains(*status)).count());
         report.add(
@@ -59,11 +90,12 @@ async fn too_many(lab: &LabStores) -> Result<Report> {
             &[&served, &refused, &in_vain],
         );
     }
-    Ok(report)
+    reports.push(report);
+    Ok(reports)
 }
 
 /// Requests leave on time, whatever became of the earlier ones. Status 0 is no answer.
-async fn rush(routes: Router) -> Result<Vec<u16>> {
+async fn rush(routes: Router) -> Result<Vec<(u16, Duration)>> {
     let (listener, stop) = (web::bind("127.0.0.1:0".parse()?)?, CancellationToken::new());
     let (url, _stop_afterwards) =
         (format!("http://{}", listener.local_addr()?), stop.clone().drop_guard());
@@ -78,7 +110,11 @@ async fn rush(routes: Router) -> Result<Vec<u16>> {
         reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT).build()?;
     let request = async |number| {
         tokio::time::sleep(Duration::from_secs(1) * number / SENT_A_SECOND).await;
-        client.get(&url).send().await.map_or(0, |answer| answer.status().as_u16())
+        let began = Instant::now();
+        (
+            client.get(&url).send().await.map_or(0, |answer| answer.status().as_u16()),
+            began.elapsed(),
+        )
     };
     Ok(join_all((0..SENT_A_SECOND * SECONDS).map(request)).await)
 }

@@ -1,6 +1,7 @@
+use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use domain::Outcome;
 use order_api::reserver;
 use redis::{AsyncTypedCommands, pipe};
@@ -13,15 +14,25 @@ const STOCK: usize = 2_000;
 const BUYERS: usize = 4_000;
 const AT_ONCE: usize = 200;
 
-pub async fn run() -> Result<Vec<Report>> {
-    let lab = LabStores::start().await?;
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Also race a Lua script of yours; docs/labs/oversell.lua shows what it gets and returns
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
+    let read = |file: &PathBuf| {
+        std::fs::read_to_string(file).with_context(|| format!("reading {}", file.display()))
+    };
+    let (script, lab) = (flags.script.as_ref().map(read).transpose()?, LabStores::start().await?);
     let (redis, sql) =
         (lab.server.connect().await?, sqlx::PgPool::connect(&lab.postgres.url()).await?);
     let setting = format!(
         "{BUYERS} buyers, {AT_ONCE} at a time, on {STOCK} units. A way holds if it sells the stock and leaves 0."
     );
     let mut report = Report::new(setting, &["sold", "left", "buyers a second"]);
-    redis.clone().mset(&[("a", STOCK), ("b", STOCK), ("c", STOCK)]).await?;
+    redis.clone().mset(&[("a", STOCK), ("b", STOCK), ("c", STOCK), ("d", STOCK)]).await?;
     let left = async |key| Ok(redis.clone().get_int(key).await?.unwrap_or(0) as i64);
 
     let read_modify_write = async |_| {
@@ -85,7 +96,49 @@ pub async fn run() -> Result<Vec<Report>> {
         ))
     };
     race(&mut report, "Lua, batched (ours)", Holds, batched, in_ledger(sale)).await?;
-    Ok(vec![report])
+    if let Some(script) = script {
+        let yours = async |buyer| {
+            let call = redis::cmd("EVAL").arg(&script).arg((1, "d", buyer)).clone();
+            Ok(call
+                .query_async::<String>(&mut redis.clone())
+                .await
+                .context("running your script")?
+                == "accepted")
+        };
+        race(&mut report, "your script", Holds, yours, left("d")).await?;
+    }
+    Ok(last_unit(&lab).await?.into_iter().chain([report]).collect())
+}
+
+async fn last_unit(lab: &LabStores) -> Result<[Report; 2]> {
+    let (mut naive, mut redis) = (
+        Report::steps("The failure: two buyers come together for the last unit."),
+        lab.server.connect().await?,
+    );
+    redis.set("last", 1).await?;
+    let mut seen = Vec::new();
+    for name in ["Ann", "Bob"] {
+        let left = redis.get_int("last").await?.unwrap_or(0);
+        naive.step(name, "GET stock", format!("{left} left"));
+        seen.push((name, left));
+    }
+    for (name, left) in seen.into_iter().filter(|(_, left)| *left > 0) {
+        redis.set("last", left - 1).await?;
+        naive.step(name, format!("SET stock {}", left - 1), "is told yes");
+    }
+
+    let mut ours = Report::steps(
+        "The fix: the same two buyers. Reading and writing are one step, so nothing fits in between.",
+    );
+    let sale = lab.sale("last", 1).await?.id;
+    let ledger = lab.stores.ledger(sale);
+    let (ann, bob) = tokio::try_join!(buy(&ledger, sale, 1), buy(&ledger, sale, 2))?;
+    let mut answers = [("Ann", ann), ("Bob", bob)];
+    answers.sort_by_key(|(_, won)| !won);
+    for (name, won) in answers {
+        ours.step(name, "EVAL reserve.lua", if won { "is told yes" } else { "is told sold out" });
+    }
+    Ok([naive, ours])
 }
 
 async fn race(

@@ -7,13 +7,38 @@ use crate::setup::{LabStores, crowd};
 
 const REQUESTS: usize = 2_000;
 
-pub async fn run() -> Result<Vec<Report>> {
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Different names in the first attack
+    #[arg(long, default_value_t = 5, value_parser = 1..=2000)]
+    names: i64,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let lab = LabStores::start().await?;
     let known = Known::default();
     known.replace([lab.sale("real", 1).await?.slug.as_str()].into_iter());
 
     let mut reports = Vec::new();
-    for (slugs, remembering) in [(5, Holds), (REQUESTS, Fails)] {
+    for (title, filters) in [
+        ("The failure: what does not exist is never in the cache.", false),
+        ("The fix: the same requests, behind a Bloom filter.", true),
+    ] {
+        let mut steps = Report::steps(title);
+        for slug in ["made-up", "made-up", "invented"] {
+            let result = match filters && !known.may_exist(slug) {
+                true => "404, from memory".into(),
+                false => format!(
+                    "Postgres is asked, and has {} such sales",
+                    lab.read_postgres(slug).await?.iter().count()
+                ),
+            };
+            steps.step("a visitor", format!("GET /sales/{slug}"), result);
+        }
+        reports.push(steps);
+        lab.reads();
+    }
+    for (slugs, remembering) in [(flags.names as usize, Holds), (REQUESTS, Fails)] {
         let setting = format!(
             "{REQUESTS} requests for {slugs} sales that don't exist. A way holds if it stops 98% of them."
         );

@@ -25,6 +25,24 @@ impl Report {
         Self { setting: setting.into(), header, rows: Vec::new(), surprises: Vec::new() }
     }
 
+    /// One interleaving, told step by step with `step`.
+    pub fn steps(title: impl Into<String>) -> Self {
+        Self {
+            header: ["STEP", "WHO", "DOES", "RESULT"].map(String::from).into(),
+            ..Self::new(title, &[])
+        }
+    }
+
+    /// `result` is what the lab saw.
+    pub fn step(&mut self, who: &str, does: impl fmt::Display, result: impl fmt::Display) {
+        self.rows.push(vec![
+            (self.rows.len() + 1).to_string(),
+            who.into(),
+            does.to_string(),
+            result.to_string(),
+        ]);
+    }
+
     pub fn add(&mut self, way: &str, expect: Expect, holds: bool, figures: &[&dyn fmt::Display]) {
         let verdict = if holds { "holds" } else { "fails" };
         let figures = figures.iter().map(ToString::to_string);

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use local_servers::{RedisSet, Topology};
@@ -18,7 +19,14 @@ const SETTINGS: [[&str; 2]; 3] = [
     ["min-replicas-to-write", "0"],
 ];
 
-pub async fn run() -> Result<Vec<Report>> {
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Keys that the second way splits the big one into
+    #[arg(long, default_value_t = 200, value_parser = 1..=200)]
+    parts: i64,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let temporary = TemporaryFolder::new()?;
     let set = RedisSet::start(temporary.folder.path(), Topology::Cluster).await?;
     for server in &set.servers {
@@ -28,7 +36,9 @@ pub async fn run() -> Result<Vec<Report>> {
     }
     // The default user, since the service's own may not run these commands.
     let redis = client(&set.url().replace("seckill:", ":"), Durability::None).await?;
-    Ok(vec![big_key(&set, &redis).await?, hot_key(&redis).await?])
+    let mut reports = big_key(&set, &redis, flags.parts as usize).await?;
+    reports.push(hot_key(&redis).await?);
+    Ok(reports)
 }
 
 /// How much one figure of `INFO` grows on each shard during `work`.
@@ -59,20 +69,35 @@ async fn command_figure(node: &Node, command: &str, name: &str) -> Result<f64> {
         .unwrap_or(0.0))
 }
 
-/// Past the service's client, which would give up on a command that blocks for long.
-async fn delete_without_timeout(set: &RedisSet, primary: &Node, command: &[&str]) -> Result<()> {
+/// Returns how long a PING right behind the command waits. It goes past the service's client, which
+/// would give up on a command that blocks for long.
+async fn delete_beside_a_ping(
+    set: &RedisSet,
+    primary: &Node,
+    [delete, key]: [&str; 2],
+) -> Result<Duration> {
     let server = set.servers.iter().find(|server| server.address() == primary.address.to_string());
-    Ok(server.context("the primary is not of this Cluster")?.ask(command).await?)
+    let (mut connection, began) =
+        (server.context("the primary is not of this Cluster")?.connect().await?, Instant::now());
+    redis::pipe().cmd(delete).arg(key).cmd("PING").exec_async(&mut connection).await?;
+    Ok(began.elapsed())
 }
 
-async fn big_key(set: &RedisSet, redis: &Redis) -> Result<Report> {
+async fn big_key(set: &RedisSet, redis: &Redis, parts: usize) -> Result<Vec<Report>> {
+    let mut titles = [
+        Some("The failure: Redis does one thing at a time, and DEL frees every field first."),
+        None,
+        Some("The fix: the same steps, but UNLINK frees the fields in the background."),
+    ]
+    .into_iter();
+    let mut reports = Vec::new();
     let setting = format!(
         "A hash of {FIELDS} buyers is deleted. A way holds if a command blocks its shard for under 10 ms."
     );
     let mut report = Report::new(setting, &["% on the fullest shard", "ms per command"]);
     for (way, expect, parts, delete) in [
         ("whole, DEL", Fails, 1, "DEL"),
-        ("in 200 parts, DEL", Holds, 200, "DEL"),
+        ("in parts, DEL", Holds, parts, "DEL"),
         ("whole, UNLINK (ours)", Holds, 1, "UNLINK"),
     ] {
         let key = |part: usize| format!("buyers-{}", part % parts);
@@ -91,9 +116,11 @@ async fn big_key(set: &RedisSet, redis: &Redis) -> Result<Report> {
             &growth(redis, async |node| command_figure(node, "HSET", "calls").await, filling)
                 .await?,
         );
+        let mut ping_waited = Duration::ZERO;
         let deleting = async {
             for key in (0..parts).map(key) {
-                delete_without_timeout(set, &*redis.primary_of(&key)?, &[delete, &key]).await?;
+                ping_waited =
+                    delete_beside_a_ping(set, &*redis.primary_of(&key)?, [delete, &key]).await?;
             }
             Ok(())
         };
@@ -102,8 +129,22 @@ async fn big_key(set: &RedisSet, redis: &Redis) -> Result<Report> {
                 .await?;
         let blocked = microseconds.iter().sum::<f64>() / 1e3 / parts as f64;
         report.add(way, expect, blocked < 10.0, &[&fullest, &format!("{blocked:.2}")]);
+        if let Some(mut steps) = titles.next().flatten().map(Report::steps) {
+            steps.step(
+                "the shop",
+                format!("{delete} buyers"),
+                format!("keeps Redis busy for {blocked:.2} ms"),
+            );
+            steps.step(
+                "a buyer",
+                "PING, right behind it",
+                format!("is answered after {ping_waited:.1?}"),
+            );
+            reports.push(steps);
+        }
     }
-    Ok(report)
+    reports.push(report);
+    Ok(reports)
 }
 
 async fn hot_key(redis: &Redis) -> Result<Report> {

@@ -9,7 +9,6 @@ use crate::setup::{LabStores, crowd, pause};
 
 const RACES: usize = 60;
 const SLOWEST_READER: u64 = 600;
-const SECOND_DELETE_AFTER: u64 = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -19,7 +18,14 @@ enum Way {
     Versions,
 }
 
-pub async fn run() -> Result<Vec<Report>> {
+#[derive(clap::Args, PartialEq)]
+pub struct Flags {
+    /// Milliseconds between the two deletes
+    #[arg(long, default_value_t = 200, value_parser = 0..=3000)]
+    delete_again_after: i64,
+}
+
+pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let lab = LabStores::start().await?;
     let setting = format!(
         "{RACES} edits, each racing a reader that takes up to {SLOWEST_READER} ms to cache what it read."
@@ -31,14 +37,49 @@ pub async fn run() -> Result<Vec<Report>> {
         ("and delete again later", Fails, Way::DeleteTwice),
         ("versions (ours)", Holds, Way::Versions),
     ] {
-        let stale = crowd(RACES, RACES / 3, async |number| race(&lab, way, number).await).await?;
+        let stale =
+            crowd(RACES, RACES / 3, async |number| race(&lab, way, number, flags).await).await?;
         report.add(name, expect, stale == 0, &[&stale]);
     }
-    Ok(vec![report])
+    Ok(one_slow_reader(&lab).await?.into_iter().chain([report]).collect())
+}
+
+async fn one_slow_reader(lab: &LabStores) -> Result<[Report; 2]> {
+    let (mut redis, shared) =
+        (lab.server.connect().await?, SharedCache::new(lab.stores.redis.clone()));
+    let old = lab.sale("old", 1).await?;
+    let new =
+        lab.stores.edit(old.id, JsonObject::from_iter([("title".into(), "new".into())])).await?;
+    let mut naive = Report::steps("The failure: a slow reader is overtaken by an edit.");
+    let mut ours =
+        Report::steps("The fix: the same steps, but the cache refuses an older version.");
+    for steps in [&mut naive, &mut ours] {
+        steps.step("Ann", "reads Postgres, and is slow", &old.fields.title);
+        steps.step("the shop", "edits the sale", &new.fields.title);
+    }
+    for (name, sale) in [("Bob", &new), ("Ann", &old)] {
+        redis.set("page", &sale.fields.title).await?;
+        shared.put(sale).await;
+        let does = format!("caches {:?}", sale.fields.title);
+        naive.step(
+            name,
+            &does,
+            format!("the cache has {:?}", redis.get("page").await?.unwrap_or_default()),
+        );
+        ours.step(
+            name,
+            &does,
+            format!(
+                "the cache has {:?}",
+                shared.get("old").await.context("it is cached")?.fields.title
+            ),
+        );
+    }
+    Ok([naive, ours])
 }
 
 /// Returns whether the cache ends up with the old title.
-async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
+async fn race(lab: &LabStores, way: Way, number: usize, flags: &Flags) -> Result<bool> {
     let slug = format!("sale-{}-{number}", way as u8);
     let (id, redis) = (lab.sale(&slug, 1).await?.id, lab.server.connect().await?);
     let shared = SharedCache::new(lab.stores.redis.clone());
@@ -68,7 +109,7 @@ async fn race(lab: &LabStores, way: Way, number: usize) -> Result<bool> {
         if way == Way::Versions || !redis.clone().exists(&slug).await? {
             cache(read().await?).await?;
         }
-        pause(SECOND_DELETE_AFTER).await;
+        pause(flags.delete_again_after as u64).await;
         Ok(delete(&[Way::DeleteTwice]).await?)
     };
     tokio::try_join!(slow_reader, editor)?;

@@ -1,6 +1,6 @@
 //! What the page shows is what the order gets, whatever the browser's settings.
 
-use harness::{Nginx, eventually};
+use harness::{Edge, eventually};
 use local_servers::{Flow, Proxy};
 use serde_json::json;
 
@@ -14,7 +14,7 @@ async fn from_countdown_to_paid_by_keyboard_and_a_cancelled_unit_goes_to_the_nex
     let sale = json!({ "title": "The Mystery Box, second edition", "list_price_minor": 4900, "opens_at": in_seconds(3600),
         "description": "Each is **numbered**, and no two alike inside.\n\n- Ships in a week\n- One for each buyer" });
     let (stack, api) = shop(1, sale, &[DEMO]).await;
-    let edge = Nginx::edge(&api).await;
+    let edge = Edge::start(&api).await;
     let (first, second) = tokio::join!(Browser::open(&stack), Browser::open(&stack));
     first.before_each_page("{ const now = Date.now; Date.now = () => now() + 86400000; }").await;
     first.device(PHONE, "light").await;

@@ -1,9 +1,12 @@
 //! Holds what clients were told against Postgres's public view. It shares nothing with `audit`.
+//! Purchases are judged by the same code as in `seckill check`.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Instant;
 
+use check::history::{Answer as Heard, Exchange, Order, Purchase};
+use check::judge;
 use domain::draw::TextHash;
 use harness::{Answer, Api, Stack, eventually, until_answered};
 use sqlx::PgPool;
@@ -24,10 +27,10 @@ pub struct Attempt {
     pub order: Option<String>,
     pub may_be_refunded: bool,
     status_told: Option<String>,
-    refused: bool,
-    unsure: bool,
-    /// A 202 was followed by a refusal, another ID or a 404.
-    contradicted: bool,
+    is_refused: bool,
+    /// A step on its order got a 404.
+    was_not_found: bool,
+    exchanges: Vec<Exchange>,
     span: Range<Instant>,
 }
 
@@ -43,44 +46,52 @@ impl Attempt {
             order: None,
             may_be_refunded: false,
             status_told: None,
-            refused: false,
-            unsure: false,
-            contradicted: false,
+            is_refused: false,
+            was_not_found: false,
+            exchanges: Vec::new(),
         }
     }
 
     pub fn is_answered(&self) -> bool {
-        self.order.is_some() || self.refused
+        self.order.is_some() || self.is_refused
     }
 
     fn hear(&mut self, answer: &Answer) {
-        match (answer.status, answer.field("code")) {
+        let heard = match (answer.status, answer.field("code")) {
             (202, _) => {
                 self.span.end = if self.order.is_none() { Instant::now() } else { self.span.end };
-                self.contradicted |=
-                    self.order.get_or_insert(answer.field("id").into()) != answer.field("id");
+                self.order.get_or_insert(answer.field("id").into());
+                Heard::Accepted(Order { id: answer.field("id").into(), quantity: self.quantity })
             }
-            (409, code @ ("sold_out" | "limit_reached")) => {
-                assert!(
-                    code != "sold_out" || self.sale.starts_with("scarce"),
-                    "honest answers: {self:?} heard sold_out"
-                );
-                self.contradicted |= self.order.is_some();
-                self.refused = true;
-            }
-            (0 | 503, _) => self.unsure = true,
-            _ => panic!("{self:?} heard {answer:?}"),
-        }
+            (409, "sold_out") if self.sale.starts_with("scarce") => Heard::SoldOut,
+            (409, "limit_reached") => Heard::LimitReached,
+            (0 | 503, _) => Heard::Unknown(answer.text.clone()),
+            _ => panic!("honest answers: {self:?} heard {answer:?}"),
+        };
+        let key = self
+            .exchanges
+            .first()
+            .and_then(Exchange::key)
+            .map_or_else(|| fastrand::u64(..).to_string(), String::from);
+        let exchange =
+            exchange(&self.buyer, Some(Purchase { key, quantity: self.quantity }), heard);
+        self.is_refused |= exchange.is_refused();
+        self.exchanges.push(exchange);
     }
 
     pub fn hear_step(&mut self, answer: &Answer) {
         match answer.status {
             200 => self.status_told = Some(answer.field("status").into()),
-            404 => self.contradicted = true,
+            404 => self.was_not_found = true,
             0 | 409 | 503 => {}
             _ => panic!("{self:?} heard {answer:?}"),
         }
     }
+}
+
+fn exchange(buyer: &str, purchase: Option<Purchase>, answer: Heard) -> Exchange {
+    let now = Instant::now();
+    Exchange { buyer: buyer.into(), purchase, copy: 0, time: now..now, answer }
 }
 
 #[derive(Default)]
@@ -116,47 +127,60 @@ impl History {
     }
 
     pub async fn check(&self, stack: &Stack) {
-        let mut rows = HashMap::new();
+        let (mut written, mut forgiven) = (0, 0);
         for sale in self.attempts.iter().map(|attempt| &attempt.sale).collect::<HashSet<_>>() {
-            rows.extend(
-                stack.rows(sale).await.into_iter().map(|row| (row.id.clone(), (sale, row))),
-            );
-        }
-        let (mut unsure, mut forgiven, written) = (HashMap::<_, i32>::new(), 0, rows.len());
-        for attempt in &self.attempts {
-            let Some(id) = &attempt.order else {
-                *unsure.entry((&attempt.sale, attempt.buyer.clone())).or_default() +=
-                    i32::from(attempt.unsure);
-                continue;
-            };
-            let row = rows.remove(id).map(|(_, row)| row);
-            let status = row.as_ref().map_or("missing", |row| &row.status);
-            if matches!(status, "missing" | "rejected") || attempt.contradicted {
+            let rows: HashMap<_, _> =
+                stack.rows(sale).await.into_iter().map(|row| (row.id.clone(), row)).collect();
+            let (mut history, mut lists) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+            for attempt in self.attempts.iter().filter(|attempt| attempt.sale == *sale) {
+                let row = attempt.order.as_ref().and_then(|id| rows.get(id));
+                let status = row.map_or("missing", |row| &row.status);
+                let mut exchanges = attempt.exchanges.clone();
+                if self.is_excused(&attempt.span) {
+                    forgiven += usize::from(
+                        attempt.order.is_some() && matches!(status, "missing" | "rejected"),
+                    );
+                    exchanges
+                        .iter_mut()
+                        .filter(|one| attempt.order.is_some() || !one.is_refused())
+                        .for_each(|one| one.answer = Heard::Unknown("excused".into()));
+                } else {
+                    assert!(!attempt.was_not_found, "never lost: {attempt:?}");
+                }
+                history.extend(exchanges);
+                lists.entry(&attempt.buyer).or_default();
                 assert!(
-                    self.is_excused(&attempt.span),
-                    "never lost, retries are safe: {attempt:?} is {status}"
-                );
-                forgiven += 1;
-            }
-            if let Some(told) = &attempt.status_told {
-                assert!(
-                    told == status || attempt.may_be_refunded && status == "refunded",
+                    attempt
+                        .status_told
+                        .as_ref()
+                        .is_none_or(|told| told == status
+                            || attempt.may_be_refunded && status == "refunded"),
                     "{attempt:?} is {status}"
                 );
+                assert!(row.is_none_or(|row| row.variant == attempt.variant));
             }
-            assert!(row.is_none_or(|row| row.buyer == attempt.buyer
-                && i64::from(row.quantity) == attempt.quantity
-                && row.variant == attempt.variant));
-        }
-        for (sale, row) in rows.into_values() {
-            let doubts = unsure.entry((sale, row.buyer.clone())).or_default();
-            *doubts -= 1;
-            assert!(*doubts >= 0, "honest answers: {row:?} belongs to a buyer who was refused");
+            for row in rows.values().filter(|row| row.status != "rejected") {
+                lists
+                    .entry(&row.buyer)
+                    .or_default()
+                    .push(Order { id: row.id.clone(), quantity: row.quantity.into() });
+            }
+            history.extend(
+                lists
+                    .into_iter()
+                    .map(|(buyer, orders)| exchange(buyer, None, Heard::Orders(orders))),
+            );
+            for promise in
+                [judge::retries_are_safe, judge::never_lost, judge::no_order_is_unexplained]
+            {
+                promise(&history).expect(sale);
+            }
+            written += rows.len();
         }
         let count = |wanted: fn(&&Attempt) -> bool| self.attempts.iter().filter(wanted).count();
         let (accepted, refused, stepped) = (
             count(|one| one.order.is_some()),
-            count(|one| one.refused),
+            count(|one| one.is_refused),
             count(|one| one.status_told.is_some()),
         );
         assert!(accepted > 0 && stepped > 0, "the load was too thin to show anything");
