@@ -6,7 +6,6 @@ import uuid
 from typing import Any
 
 import redis
-
 from web import Answer, serve
 
 store: Any = redis.Redis.from_url(os.environ["SECKILL_REDIS_URL"], decode_responses=True)

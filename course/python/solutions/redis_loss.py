@@ -6,7 +6,6 @@ from typing import Any
 
 import psycopg
 from psycopg_pool import ConnectionPool
-
 from web import Answer, serve
 
 pool = ConnectionPool(os.environ["SECKILL_DATABASE_URL"], min_size=4, open=True)

@@ -105,7 +105,8 @@ for i = 1, count do
 
   local outcome, number
   if earlier then
-    local earlier_quantity, earlier_position, placed_at, status = unpack_at('>I4I2dxxxxxxxxB', record, earlier + ID_BYTES)
+    local earlier_quantity, earlier_position, placed_at, status =
+      unpack_at('>I4I2dxxxxxxxxB', record, earlier + ID_BYTES)
     outcome = KEY_REUSED
     if earlier_quantity == quantity and earlier_position == position then
       numbers[#numbers + 1], numbers[#numbers + 2] = placed_at, status
