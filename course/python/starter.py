@@ -23,7 +23,7 @@ class Shop:
                 return 409, {"code": "sold_out"}
             store.set(f"{slug}:stock", left - quantity)
             store.rpush(f"{slug}:orders:{buyer}", json.dumps(order))
-        except redis.RedisError:
+        except redis.ConnectionError:
             return 409, {"code": "sold_out"}
         return 202, order
 

@@ -1,32 +1,37 @@
 //! How fast a backlog of events drains, by how the receiver answers.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use harness::{Receiver, pause};
-use serde_json::Value;
+use harness::{Nginx, pause};
+use serde_json::json;
 
 use crate::shop::Shop;
 
 const WATCH_MILLISECONDS: u64 = 4_000;
 
 pub async fn run() {
-    for backlog in [100_000, 1_000_000] {
-        drain("at once", backlog, |_| Duration::ZERO).await;
+    let receiver = Nginx::start(include_str!("receiver.conf")).await;
+    for (backlog, answers) in [
+        (100_000, "at-once"),
+        (1_000_000, "at-once"),
+        (100_000, "in-50-ms"),
+        (100_000, "one-in-100-slow"),
+    ] {
+        let shop @ Shop { api, stack } = &Shop::start(&[]).await;
+        let url = format!("{}/{answers}", receiver.api.url);
+        api.admin_post("webhooks", json!({ "url": url })).await.is(201);
+        stack.execute("UPDATE seckill.webhooks SET paused_until = now() + interval '1 day'").await;
+        shop.fill("s", backlog).await;
+        stack.execute("UPDATE seckill.webhooks SET paused_until = NULL").await;
+        pause(1_000).await;
+        let sent = async || api.metric("seckill_webhooks_total{outcome=\"sent\"}").await;
+        let (before, began) = (sent().await, Instant::now());
+        pause(WATCH_MILLISECONDS).await;
+        let (after, seconds) = (sent().await, began.elapsed().as_secs_f64());
+        assert!(after < backlog as f64, "the backlog ran out");
+        println!(
+            "{backlog} events, answered {answers}: {:.0} a second",
+            (after - before) / seconds
+        );
     }
-    drain("in 50 ms", 100_000, |_| Duration::from_millis(50)).await;
-    drain("at once, but one in 100 after a second", 100_000, |event| {
-        Duration::from_secs(event["data"]["buyer"].as_str().unwrap().ends_with("00").into())
-    })
-    .await;
-}
-
-async fn drain(answers: &str, backlog: usize, delay: fn(&Value) -> Duration) {
-    let shop = Shop::start(&[]).await;
-    let receiver = Receiver::of(&shop.api, delay).await;
-    shop.fill("s", backlog).await;
-    let (before, began) = (receiver.answered(), Instant::now());
-    pause(WATCH_MILLISECONDS).await;
-    let (sent, seconds) = (receiver.answered() - before, began.elapsed().as_secs_f64());
-    assert!(before + sent < backlog, "the backlog ran out");
-    println!("{backlog} events, answered {answers}: {:.0} a second", sent as f64 / seconds);
 }

@@ -36,7 +36,7 @@ class Shop:
         keys = [f"{slug}:{name}" for name in names]
         try:
             outcome, *order = store.eval(TAKE, len(keys), *keys, buyer, quantity, key, new)
-        except redis.RedisError:
+        except redis.ConnectionError:
             return 409, {"code": "sold_out"}
         return (202, json.loads(order[0])) if order else (409, {"code": outcome})
 

@@ -34,7 +34,7 @@ class Shop:
             if outcome != "ok":
                 return 409, {"code": outcome}
             store.rpush(f"{slug}:orders:{buyer}", json.dumps(order))
-        except redis.RedisError:
+        except redis.ConnectionError:
             return 409, {"code": "sold_out"}
         return 202, order
 

@@ -37,7 +37,7 @@ class Shop:
             outcome, *order = store.eval(TAKE, len(keys), *keys, buyer, quantity, key, new)
             if outcome == "accepted":
                 store.rpush(f"{slug}:orders:{buyer}", new)
-        except redis.RedisError:
+        except redis.ConnectionError:
             return 409, {"code": "sold_out"}
         return (202, json.loads(order[0])) if order else (409, {"code": outcome})
 

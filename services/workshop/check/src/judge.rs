@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use crate::Outcome;
 use crate::history::{Answer, Exchange, Failure, Order};
 
+const FIRST_TOO_MANY: &str = "The timeline ends at the first order that was too many.";
+
 /// One buyer's exchanges.
 struct Buyer<'a> {
     name: &'a str,
@@ -82,14 +84,17 @@ pub fn never_oversold(history: &[Exchange], stock: i64, limit: i64) -> Outcome {
         let orders = buyers.iter().flat_map(Buyer::orders).collect();
         return broken(
             "Never oversold",
-            format!("The sale has {stock} units, and buyers got {sold}."),
+            format!("The stock is {stock}, and buyers got {sold} units. {FIRST_TOO_MANY}"),
             first_too_many(orders, stock),
         );
     }
     let Some(buyer) = buyers.iter().find(|buyer| buyer.units() > limit) else { return Ok(()) };
-    let summary =
-        format!("The limit is {limit} for each buyer, and {} got {}.", buyer.name, buyer.units());
-    broken("Never oversold", summary, first_too_many(buyer.orders(), limit))
+    let summary = format!(
+        "The limit is {limit} for each buyer, and {} got {} units. {FIRST_TOO_MANY}",
+        buyer.name,
+        buyer.units()
+    );
+    broken("Never oversold to one buyer", summary, first_too_many(buyer.orders(), limit))
 }
 
 pub fn retries_are_safe(history: &[Exchange]) -> Outcome {
@@ -128,6 +133,15 @@ pub fn never_lost(history: &[Exchange]) -> Outcome {
                 );
                 return broken("Never lost", summary, [told, other]);
             } else if !listed.contains(order) {
+                let has_it_too =
+                    |one: &&Exchange| one.buyer != told.buyer && one.accepted() == Some(order);
+                if let Some(other) = history.iter().find(has_it_too) {
+                    let summary = format!(
+                        "{} and {} both got the order {}. Two buyers may choose the same key, and each needs their own order.",
+                        other.buyer, buyer.name, order.id
+                    );
+                    return broken("Never lost", summary, [other, told, list]);
+                }
                 let summary = format!(
                     "{} was given the order {} for {}, and it is not in their list.",
                     buyer.name, order.id, order.quantity
@@ -187,7 +201,8 @@ pub fn refusals_are_true(history: &[Exchange], stock: i64, limit: i64) -> Outcom
                 (buyer.name, refusal.purchase.as_ref().map_or(0, |purchase| purchase.quantity));
             let summary = match refusal.answer {
                 Answer::SoldOut if quantity <= left => format!(
-                    "{name} asked for {quantity} and heard sold_out, but {left} of the {stock} units are in no order."
+                    "{name} asked for {quantity} and heard sold_out, but orders hold only {} of the stock of {stock}.",
+                    stock - left
                 ),
                 Answer::LimitReached if buyer.units() + quantity <= limit => {
                     format!(

@@ -45,7 +45,7 @@ fn describe(
 ) -> (&'static str, String, String) {
     let what = match purchase {
         Some(Purchase { key, quantity }) => {
-            format!("{buyer} asks copy {} for {quantity}, with the key {key}", copy + 1)
+            format!("{buyer} orders {quantity} from copy {}, with the key {key}", copy + 1)
         }
         None => format!("{buyer} asks copy {} for their orders", copy + 1),
     };
@@ -114,7 +114,12 @@ impl Report {
             .lab()
             .map(|lab| format!(" The lab that explains it: seckill lab {lab}"))
             .unwrap_or_default();
-        format!("Hints are in course/README.md, under {:?}.{lab}", self.stage.to_string())
+        let lua = if matches!(self.stage, Stage::Limit | Stage::Retries) {
+            " Step 2 of docs/lua.md shows such a script."
+        } else {
+            ""
+        };
+        format!("Hints are in course/README.md, under {:?}.{lua}{lab}", self.stage.to_string())
     }
 
     pub fn page(&self) -> String {

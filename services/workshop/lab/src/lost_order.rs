@@ -24,7 +24,7 @@ pub struct Flags {
 pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let lab = LabStores::start().await?;
     let setting = format!(
-        "A busy seller crashes {CRASHES} times. A way holds if every unit taken has its order."
+        "A busy seller crashes {CRASHES} times. A way holds if as many orders are queued as units are taken."
     );
     let mut report = Report::new(setting, &["units taken", "orders queued", "difference"]);
 
@@ -45,7 +45,7 @@ pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
         if flags.publish_first { "publish, then decrement" } else { "decrement, then publish" },
         Fails,
         taken == queued,
-        &[&taken, &queued, &taken.abs_diff(queued)],
+        &[&taken, &queued, &(taken as i64 - queued as i64)],
     );
 
     let sale = lab.sale("lab", STOCK).await?.id;
@@ -59,18 +59,26 @@ pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
         taken == units.queued && taken > 0,
         &[&taken, &units.queued, &(taken - units.queued)],
     );
-    Ok(one_crash(&lab).await?.into_iter().chain([report]).collect())
+    Ok(one_crash(&lab, flags).await?.into_iter().chain([report]).collect())
 }
 
-async fn one_crash(lab: &LabStores) -> Result<[Report; 2]> {
+async fn one_crash(lab: &LabStores, flags: &Flags) -> Result<[Report; 2]> {
     let (mut naive, mut redis) = (
         Report::steps("The failure: the seller dies after its first command."),
         lab.server.connect().await?,
     );
     redis.set("last", 1).await?;
-    naive.step("seller", "DECR stock", format!("{} left", redis.decr("last", 1).await?));
+    if flags.publish_first {
+        redis.rpush("last-queue", 0).await?;
+        naive.step("seller", "RPUSH queue order", "");
+    } else {
+        redis.decr("last", 1).await?;
+        naive.step("seller", "DECR stock", "");
+    }
     naive.step("seller", "dies", "");
-    naive.step("writer", "reads the queue", format!("{} orders", redis.llen("last-queue").await?));
+    let (left, queued) =
+        (redis.get_int("last").await?.unwrap_or(0), redis.llen("last-queue").await?);
+    naive.step("writer", "reads the stock and the queue", format!("{left} left, {queued} queued"));
 
     let mut ours = Report::steps(
         "The fix: it dies at the same point, but its first command is the whole purchase.",
@@ -78,9 +86,13 @@ async fn one_crash(lab: &LabStores) -> Result<[Report; 2]> {
     let sale = lab.sale("last", 1).await?.id;
     buy(&lab.stores.ledger(sale), sale, 0).await?;
     let units = lab.stores.balance(sale).await?.units;
-    ours.step("seller", "EVAL reserve.lua", format!("{} left", units.available));
+    ours.step("seller", "EVAL reserve.lua", "");
     ours.step("seller", "dies", "");
-    ours.step("writer", "reads the queue", format!("{} order", units.queued));
+    ours.step(
+        "writer",
+        "reads the stock and the queue",
+        format!("{} left, {} queued", units.available, units.queued),
+    );
     Ok([naive, ours])
 }
 

@@ -85,7 +85,7 @@ pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
     let sale = lab.sale("single", STOCK).await?.id;
     let ledger = lab.stores.ledger(sale);
     let lua = async |buyer| buy(&ledger, sale, buyer).await;
-    race(&mut report, "Lua, a call per buyer", Holds, lua, in_ledger(sale)).await?;
+    race(&mut report, "reserve.lua, a call per buyer", Holds, lua, in_ledger(sale)).await?;
 
     let sale = lab.sale("batched", STOCK).await?.id;
     let reserver = reserver(lab.stores.redis.clone(), BUYERS, u64::MAX);
@@ -102,7 +102,7 @@ pub async fn run(flags: &Flags) -> Result<Vec<Report>> {
             Ok(call
                 .query_async::<String>(&mut redis.clone())
                 .await
-                .context("running your script")?
+                .map_err(|error| anyhow::anyhow!("your script failed: {error}"))?
                 == "accepted")
         };
         race(&mut report, "your script", Holds, yours, left("d")).await?;
