@@ -76,14 +76,12 @@ def buy(db, slug, buyer, key, quantity):
     db.run(
         "UPDATE sales SET stock = stock - ? WHERE slug = ?", 0 if BUG == "sells" else quantity, slug
     )
-    if BUG == "crash":
-        # The order follows in the background. Until then, only its key is stored.
-        row = (slug, buyer, key, id, quantity)
-        db.run("INSERT INTO orders VALUES (?, ?, ?, ?, ?, 0)", *row)
-        threading.Timer(0.3, publish, (slug, id)).start()
-    else:
-        db.run("INSERT INTO orders VALUES (?, ?, ?, ?, ?, 1)", slug, buyer, key, id, quantity)
+    row = (slug, buyer, key, id, quantity, int(BUG != "crash"))
+    db.run("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?)", *row)
     db.run("COMMIT")
+    if BUG == "crash":
+        # The order is listed in the background. Until then, only its key is stored.
+        threading.Timer(0.3, publish, (slug, id)).start()
     if BUG == "lost-reply":
         cache.incr("orders")
     return 202, {"id": id, "quantity": quantity}
