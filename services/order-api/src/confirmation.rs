@@ -2,14 +2,14 @@
 //! The writer announces each commit by the links of its entries, so a whole batch is confirmed
 //! without a query. When no announcement comes, the order's row is the proof.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use domain::{CatalogEntry, DateTime, Error, Order, Outcome, Result, Status};
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use ledger::{CommittedChannel, Link};
+use ledger::{Committed, Link};
 use operations::Orders;
 use parking_lot::Mutex;
 use redis_client::Redis;
@@ -19,7 +19,6 @@ use tokio::time::{Instant, sleep, timeout};
 const WAIT_FOR_ANNOUNCEMENT: Duration = Duration::from_millis(500);
 const WAIT_FOR_ROW: Duration = Duration::from_secs(2);
 const LOOK_FOR_ROW_EVERY: Duration = Duration::from_millis(25);
-const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(200);
 
 /// Resolves to the `pay_by` of one entry's orders, or to `None` if nothing was announced in time.
 pub type Announcement = Shared<BoxFuture<'static, Option<DateTime>>>;
@@ -41,10 +40,21 @@ impl Drop for RemoveOnDrop {
 }
 
 impl Announcements {
+    /// Listens for the life of the process.
     pub fn listen(redis: Redis) -> Arc<Self> {
-        let announcements = Arc::default();
-        tokio::spawn(keep_listening(redis, Arc::downgrade(&announcements)));
+        let announcements = Arc::<Self>::default();
+        let listener = announcements.clone();
+        tokio::spawn(async move {
+            ledger::listen_for_commits(&redis, |committed| listener.announce(committed)).await
+        });
         announcements
+    }
+
+    fn announce(&self, Committed { pay_by, links }: Committed) {
+        let mut expected = self.expected.lock();
+        for announce in links.iter().filter_map(|link| expected.remove(link)) {
+            let _ = announce.send(pay_by);
+        }
     }
 
     /// To be called before the entry is added, since the writer may be quicker than the reply.
@@ -57,22 +67,6 @@ impl Announcements {
             timeout(WAIT_FOR_ANNOUNCEMENT, announced).await.ok()?.ok()
         };
         heard.boxed().shared()
-    }
-}
-
-async fn keep_listening(redis: Redis, announcements: Weak<Announcements>) {
-    while announcements.strong_count() > 0 {
-        if let Ok(mut channel) = CommittedChannel::listen(&redis).await {
-            while let (Some(committed), Some(announcements)) =
-                (channel.next().await, announcements.upgrade())
-            {
-                let mut expected = announcements.expected.lock();
-                for announce in committed.links.iter().filter_map(|link| expected.remove(link)) {
-                    let _ = announce.send(committed.pay_by);
-                }
-            }
-        }
-        sleep(RESUBSCRIBE_AFTER).await;
     }
 }
 

@@ -7,7 +7,6 @@ use batch::{Batcher, Limits};
 use breaker::Outage;
 use domain::{Result, SaleId};
 use foldhash::HashMap;
-use ledger::WakeChannel;
 use operations::Stores;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -54,15 +53,7 @@ impl Dispatcher {
 
     /// Calls `connected` each time that it may have missed some calls.
     pub async fn listen(self: &Arc<Self>, connected: impl Fn()) {
-        loop {
-            if let Ok(mut channel) = WakeChannel::listen(&self.stores.redis).await {
-                connected();
-                while let Some(sale) = channel.next().await {
-                    self.wake(sale);
-                }
-            }
-            sleep(ROUND).await;
-        }
+        ledger::listen_for_wakes(&self.stores.redis, connected, |sale| self.wake(sale)).await
     }
 
     pub fn wake(self: &Arc<Self>, sale: SaleId) {

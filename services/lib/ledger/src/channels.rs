@@ -2,26 +2,21 @@
 //! wake message was missed, and a buyer who hears nothing looks for the row.
 
 use domain::{DateTime, SaleId};
-use redis_client::{Redis, Subscription};
+use redis_client::Redis;
 
-use crate::{Link, Result, keys};
+use crate::{Link, keys};
 
-/// Hears ledgers ask for a writer, so that idle sales need no polling.
-pub struct WakeChannel(Subscription);
+/// Hears ledgers ask for a writer, so that idle sales need no polling. It never returns, and calls
+/// `subscribed` each time that it may have missed some.
+pub async fn listen_for_wakes(redis: &Redis, subscribed: impl Fn(), wake: impl Fn(SaleId)) {
+    let heard = |message: &str| message.parse().map(SaleId).into_iter().for_each(&wake);
+    redis.listen(keys::WAKE_CHANNEL, subscribed, heard).await
+}
 
-impl WakeChannel {
-    pub async fn listen(redis: &Redis) -> Result<Self> {
-        Ok(Self(redis.subscribe(keys::WAKE_CHANNEL).await?))
-    }
-
-    /// `None` once the server is gone or replaced, and messages may have been missed.
-    pub async fn next(&mut self) -> Option<SaleId> {
-        loop {
-            if let Ok(sale) = self.0.next().await?.parse() {
-                return Some(SaleId(sale));
-            }
-        }
-    }
+/// Hears the writers announce their commits. It never returns.
+pub async fn listen_for_commits(redis: &Redis, announce: impl Fn(Committed)) {
+    let heard = |message: &str| Committed::parse(message).into_iter().for_each(&announce);
+    redis.listen(keys::COMMITTED_CHANNEL, || (), heard).await
 }
 
 /// Entries whose orders are all in Postgres. They are named by their random links, since counters
@@ -44,22 +39,5 @@ impl Committed {
         let mut numbers = message.split(' ').filter_map(|number| number.parse().ok());
         let pay_by = DateTime::from_timestamp_micros(numbers.next()?)?;
         Some(Self { pay_by, links: numbers.map(Link).collect() })
-    }
-}
-
-pub struct CommittedChannel(Subscription);
-
-impl CommittedChannel {
-    pub async fn listen(redis: &Redis) -> Result<Self> {
-        Ok(Self(redis.subscribe(keys::COMMITTED_CHANNEL).await?))
-    }
-
-    /// `None` once the server is gone or replaced.
-    pub async fn next(&mut self) -> Option<Committed> {
-        loop {
-            if let Some(committed) = Committed::parse(&self.0.next().await?) {
-                return Some(committed);
-            }
-        }
     }
 }

@@ -27,7 +27,7 @@ use domain::{DateTime, SaleId};
 use redis_client::Redis;
 
 pub use changes::{Change, ChangedOrder, Prepared};
-pub use channels::{Committed, CommittedChannel, WakeChannel};
+pub use channels::{Committed, listen_for_commits, listen_for_wakes};
 pub use loading::{BuyerRecord, Head, Loaded, RememberedBuyer};
 pub use read::{Backlog, BuyersOrders};
 pub use record::LedgerOrder;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use domain::SaleId;
 use foldhash::HashSet;
 use futures_util::{StreamExt, stream};
-use ledger::{Backlog, Ledger, WakeChannel};
+use ledger::{Backlog, Ledger};
 use parking_lot::Mutex;
 use redis_client::Redis;
 use tokio::time::sleep;
@@ -19,17 +19,11 @@ const READS_AT_ONCE: usize = 8;
 
 pub async fn report_backlog(redis: Redis, catalog: Arc<Catalog>) {
     let maybe_queued = Mutex::new(HashSet::default());
-    let listen = async {
-        loop {
-            if let Ok(mut channel) = WakeChannel::listen(&redis).await {
-                maybe_queued.lock().extend(catalog.live_sales().iter().map(|sale| sale.id));
-                while let Some(sale) = channel.next().await {
-                    maybe_queued.lock().insert(sale);
-                }
-            }
-            sleep(MEASURE_EVERY).await;
-        }
-    };
+    let listen = ledger::listen_for_wakes(
+        &redis,
+        || maybe_queued.lock().extend(catalog.live_sales().iter().map(|sale| sale.id)),
+        |sale| maybe_queued.lock().extend([sale]),
+    );
     let measure = async {
         loop {
             let sales = std::mem::take(&mut *maybe_queued.lock());

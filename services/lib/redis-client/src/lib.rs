@@ -40,7 +40,6 @@ pub use info::Info;
 pub use node::Node;
 pub use script::{Call, Script};
 use slot_map::SlotMap;
-pub use subscription::Subscription;
 pub use url::{Kind, RedisUrl};
 
 #[derive(Debug, thiserror::Error)]
