@@ -2,19 +2,20 @@
 //! The writer announces each commit by the links of its entries, so a whole batch is confirmed
 //! without a query. When no announcement comes, the order's row is the proof.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use domain::{CatalogEntry, DateTime, Error, Order, Outcome, Result, Status};
 use foldhash::HashMap;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use ledger::{Committed, Link};
+use ledger::{Committed, Link, listen_for_commits};
 use operations::Orders;
 use parking_lot::Mutex;
 use redis_client::Redis;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 const WAIT_FOR_ANNOUNCEMENT: Duration = Duration::from_millis(500);
 const WAIT_FOR_ROW: Duration = Duration::from_secs(2);
@@ -23,9 +24,9 @@ const LOOK_FOR_ROW_EVERY: Duration = Duration::from_millis(25);
 /// Resolves to the `pay_by` of one entry's orders, or to `None` if nothing was announced in time.
 pub type Announcement = Shared<BoxFuture<'static, Option<DateTime>>>;
 
-#[derive(Default)]
 pub struct Announcements {
     expected: Mutex<HashMap<Link, oneshot::Sender<DateTime>>>,
+    _listening: AbortOnDropHandle<()>,
 }
 
 struct RemoveOnDrop {
@@ -40,14 +41,17 @@ impl Drop for RemoveOnDrop {
 }
 
 impl Announcements {
-    /// Listens for the life of the process.
     pub fn listen(redis: Redis) -> Arc<Self> {
-        let announcements = Arc::<Self>::default();
-        let listener = announcements.clone();
-        tokio::spawn(async move {
-            ledger::listen_for_commits(&redis, |committed| listener.announce(committed)).await
-        });
-        announcements
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let this = this.clone();
+            let announce = move |committed| {
+                if let Some(this) = this.upgrade() {
+                    this.announce(committed);
+                }
+            };
+            let task = tokio::spawn(async move { listen_for_commits(&redis, announce).await });
+            Self { expected: Mutex::default(), _listening: AbortOnDropHandle::new(task) }
+        })
     }
 
     fn announce(&self, Committed { pay_by, links }: Committed) {
