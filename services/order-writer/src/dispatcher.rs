@@ -10,8 +10,9 @@ use foldhash::HashMap;
 use operations::Stores;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use crate::optimistic::take_optimistic_steps;
 use crate::{Progress, ROUND, Step, write, write_together};
 
 /// Of each kind, so that rebuilds never keep other sales' orders waiting.
@@ -31,16 +32,27 @@ pub struct Dispatcher {
     awake: Mutex<HashMap<SaleId, bool>>,
     alone: Semaphore,
     together: Arc<Batcher<(), SaleId, Step>>,
+    shared: Arc<SharedSteps>,
+    /// When optimistic steps may next be tried. The one sale that takes them holds the lock.
+    optimistic_from: tokio::sync::Mutex<Instant>,
+}
+
+/// The connections that busy sales share, and a turn for each.
+struct SharedSteps {
+    stores: Stores,
+    turns: Semaphore,
 }
 
 impl Dispatcher {
     pub fn new(stores: Stores, for_shared_steps: Stores) -> Arc<Self> {
-        let shared = (for_shared_steps, Arc::new(Semaphore::new(STEPS_AT_ONCE)));
+        let turns = Semaphore::new(STEPS_AT_ONCE);
+        let shared = Arc::new(SharedSteps { stores: for_shared_steps, turns });
+        let for_batches = shared.clone();
         let together = Batcher::new(SALES_PER_STEP, move |(), sales: Vec<_>| {
-            let (stores, turns) = shared.clone();
+            let shared = for_batches.clone();
             async move {
-                let _turn = turns.acquire().await;
-                Ok(write_together(&stores, &sales).await)
+                let _turn = shared.turns.acquire().await;
+                Ok(write_together(&shared.stores, &sales).await)
             }
         });
         Arc::new(Self {
@@ -48,6 +60,8 @@ impl Dispatcher {
             awake: Mutex::default(),
             alone: Semaphore::new(STEPS_AT_ONCE),
             together,
+            shared,
+            optimistic_from: Instant::now().into(),
         })
     }
 
@@ -86,6 +100,9 @@ impl Dispatcher {
                     when_locked = ROUND.min(when_locked * 2);
                     continue;
                 }
+                Ok(Step { progress: Progress::Busy, awaited: true }) => {
+                    self.try_optimistic_steps(sale).await
+                }
                 Ok(Step { progress: Progress::Behind, .. } | Step { awaited: true, .. }) => {}
                 Ok(_) => sleep(self.pause()).await,
             }
@@ -105,6 +122,18 @@ impl Dispatcher {
         let _turn = self.alone.acquire().await;
         // Boxed, so that a task which only waits is small.
         Box::pin(write(&self.stores, sale)).await
+    }
+
+    /// A full step follows in any case, and reports any error. A try that writes nothing has only
+    /// kept buyers waiting, so the next one comes later.
+    async fn try_optimistic_steps(&self, sale: SaleId) {
+        if let Ok(mut from) = self.optimistic_from.try_lock()
+            && *from <= Instant::now()
+            && let Ok(_turn) = self.shared.turns.try_acquire()
+            && !Box::pin(take_optimistic_steps(&self.shared.stores, sale)).await.unwrap_or(false)
+        {
+            *from = Instant::now() + ROUND;
+        }
     }
 
     fn pause(&self) -> Duration {

@@ -4,6 +4,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `writer` | one step: a stream's new orders into Postgres |
+//! | `work` | what a step has to write for one sale |
+//! | `optimistic` | shorter steps, for a rush whose buyers wait for them |
 //! | `remaining` | the stock and the buyer's limit, checked again against the rows |
 //! | `dispatcher` | steps for the sales that have buyers |
 //! | `sweeper` | steps for all other sales, a few at a time |
@@ -20,12 +22,14 @@ mod diagnosis;
 mod dispatcher;
 mod drawer;
 mod expirer;
+mod optimistic;
 mod rebuilder;
 mod recovery;
 mod remaining;
 mod salvage;
 mod sweeper;
 mod webhooks;
+mod work;
 mod writer;
 
 use std::time::Duration;
@@ -37,6 +41,7 @@ use operations::Stores;
 pub use archiver::archive;
 pub use drawer::draw_due_sales;
 pub use expirer::expire;
+pub use optimistic::optimistic_step;
 pub use webhooks::send_webhooks;
 pub use writer::{Progress, Step, write, write_together};
 

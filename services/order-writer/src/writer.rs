@@ -2,20 +2,17 @@
 //! commit together, so a crash anywhere either repeats the whole step or none of it.
 
 use breaker::Outage;
-use chrono::Utc;
-use database::{
-    Connection, Cursor, Error::Refused, NewOrders, OrderRow, SaleTotals, Transaction, UnitChanges,
-};
-use domain::{Buyer, Placed, RecordedOrder, Result, SaleId, Status};
+use database::{Connection, Cursor, Error::Refused, Transaction, UnitChanges};
+use domain::{Result, SaleId};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use ledger::{Committed, Link, ORDERS_PER_READ, State, Winners};
+use ledger::ORDERS_PER_READ;
 use operations::Stores;
 
-use crate::diagnosis::{self, Mismatch};
+use crate::diagnosis::Mismatch;
 use crate::rebuilder;
-use crate::remaining::{Fit, Remaining};
+use crate::work::Work;
 
 /// With replicas each read takes a connection, and purchases need the others.
 const READS_AT_ONCE: usize = 8;
@@ -51,18 +48,6 @@ enum Found {
     Nothing(Progress),
 }
 
-/// A sale whose cursor is locked, and whose ledger continues from there.
-struct Work {
-    totals: SaleTotals,
-    state: State,
-    /// As it will be after the commit.
-    cursor: Cursor,
-    unpaid: NewOrders,
-    /// In the order of their arrival.
-    waiting: Vec<OrderRow>,
-    to_announce: Committed,
-}
-
 /// A step for one sale, which also rebuilds its ledger and delivers its changes.
 pub async fn write(stores: &Stores, sale: SaleId) -> Result<Step> {
     let (transaction, mut found) = read(stores, &[sale]).await?;
@@ -79,7 +64,7 @@ pub async fn write(stores: &Stores, sale: SaleId) -> Result<Step> {
         }
         committed => committed?,
     };
-    let mut step = trim(stores, &work).await?;
+    let mut step = work.trim(stores).await?;
     if work.state.prepared {
         connection.add_empty_change(sale, work.state.applied).await?;
     }
@@ -106,17 +91,13 @@ async fn try_together(stores: &Stores, sales: &[SaleId]) -> Result<HashMap<SaleI
     let (mut steps, mut work) = (HashMap::default(), Vec::new());
     for (sale, found) in sales.iter().zip(&found) {
         match found {
-            Ok(Found::Work(one))
-                if !one.has_undelivered_changes() && one.state.unchecked_server.is_none() =>
-            {
-                work.push(&**one)
-            }
+            Ok(Found::Work(one)) if !one.needs_own_step() => work.push(&**one),
             Ok(Found::Nothing(progress)) => steps.extend([(*sale, Step::from(*progress))]),
             _ => {}
         }
     }
     drop(commit(transaction, &work).await?);
-    let trims = work.iter().map(async |one| Some((one.cursor.sale, trim(stores, one).await.ok()?)));
+    let trims = work.iter().map(async |one| Some((one.cursor.sale, one.trim(stores).await.ok()?)));
     steps.extend(join_all(trims).await.into_iter().flatten());
     Ok(steps)
 }
@@ -146,48 +127,12 @@ async fn read(stores: &Stores, sales: &[SaleId]) -> Result<(Transaction, Vec<Res
             return Ok(Found::Nothing(Progress::Locked));
         };
         let (state, entries) = ledger?;
-        let last_entry = entries.last().map(|last| last.id.clone());
-        Ok(match diagnosis::check(&totals, &state, entries) {
-            Ok(batches) => Found::Work(Work::new(totals, state, last_entry, batches).into()),
+        Ok(match Work::check(totals, state, entries) {
+            Ok(work) => Found::Work(work.into()),
             Err(mismatch) => Found::Mismatch(mismatch),
         })
     };
     Ok((transaction, sales.iter().map(found).collect()))
-}
-
-impl Work {
-    fn new(
-        totals: SaleTotals,
-        state: State,
-        last_entry: Option<String>,
-        batches: Vec<Winners>,
-    ) -> Self {
-        let (mut cursor, pay_by) = (totals.cursor.clone(), totals.pay_by());
-        if let (Some(entry), Some(last)) = (last_entry, batches.last()) {
-            (cursor.entry, cursor.link, cursor.written) = (entry, last.link.0, last.accepted);
-        }
-        let links = batches.iter().filter(|batch| batch.awaited).map(|batch| batch.link).collect();
-        let mut orders: Vec<_> = batches.into_iter().flat_map(|batch| batch.orders).collect();
-        cursor.units += orders.iter().map(|placed| placed.order.units_claimed()).sum::<i64>();
-        let waiting = orders.extract_if(.., |placed| placed.order.status == Status::Waiting);
-        let waiting = waiting
-            .map(|Placed { buyer, order }| OrderRow { order, buyer, buyer_hash: None })
-            .collect();
-        // In index order, neighbouring rows find their page still hot.
-        orders.sort_unstable_by_key(|placed| placed.order.id);
-        let unpaid = NewOrders { sale: totals.id, pay_by, orders };
-        Self { totals, state, cursor, unpaid, waiting, to_announce: Committed { pay_by, links } }
-    }
-
-    fn orders(&self) -> impl Iterator<Item = (&Buyer, &RecordedOrder)> {
-        let unpaid = self.unpaid.orders.iter().map(|placed| (&placed.buyer, &placed.order));
-        unpaid.chain(self.waiting.iter().map(|row| (&row.buyer, &row.order)))
-    }
-
-    /// Whether an instance has left a change undelivered, or has died while preparing one.
-    fn has_undelivered_changes(&self) -> bool {
-        self.state.prepared || self.state.applied != self.totals.last_change
-    }
 }
 
 async fn commit(mut transaction: Transaction, work: &[&Work]) -> database::Result<Connection> {
@@ -214,7 +159,7 @@ async fn commit(mut transaction: Transaction, work: &[&Work]) -> database::Resul
         }
     }
     let connection = transaction.commit().await?;
-    with_orders.iter().for_each(|one| report(one));
+    with_orders.iter().for_each(|one| one.report());
     Ok(connection)
 }
 
@@ -229,48 +174,19 @@ async fn count_if_all_fit(
     let mut units = UnitChanges::default();
     for one @ Work { totals, .. } in work {
         let rows = || earlier.iter().filter(|(sale, _)| *sale == totals.id).map(|(_, row)| row);
+        if !one.count_if_all_fit(rows(), &mut units) {
+            return Ok(None);
+        }
         // A recovered row has only its buyer's hash. A new order supplies the name.
         let recovered_buyers: Vec<_> = rows().filter_map(|row| row.buyer_hash).collect();
-        let mut remaining = Remaining::behind_the_line(totals);
-        remaining.set_earlier_orders(rows());
-        for (buyer, order) in one.orders() {
-            let hash = totals.buyer_key.hash(buyer);
-            if remaining.take(hash, order) != Fit::Fits {
-                return Ok(None);
-            } else if recovered_buyers.contains(&hash) {
-                transaction.name_buyer(totals.id, buyer, hash).await?;
+        if !recovered_buyers.is_empty() {
+            for (buyer, _) in one.orders() {
+                let hash = totals.buyer_key.hash(buyer);
+                if recovered_buyers.contains(&hash) {
+                    transaction.name_buyer(totals.id, buyer, hash).await?;
+                }
             }
-            units.count_new(totals.id, order);
         }
     }
     Ok(Some(units))
-}
-
-fn report(work @ Work { totals, .. }: &Work) {
-    metrics::counter!("seckill_orders_written_total").increment(work.orders().count() as u64);
-    if let Some(oldest) = work.orders().map(|(_, order)| order.placed_at).min() {
-        let lag = (Utc::now() - oldest).as_seconds_f64();
-        metrics::histogram!("seckill_writer_lag_seconds").record(lag.max(0.0));
-    }
-    for (_, order) in work.orders() {
-        let _span =
-            tracing::debug_span!(target: "order", "order", id = %order.id, sale = %totals.slug)
-                .entered();
-        tracing::debug!(target: "order", "written");
-    }
-}
-
-/// Drops what has been committed from the stream, and says what is left.
-async fn trim(stores: &Stores, Work { cursor, state, to_announce, .. }: &Work) -> Result<Step> {
-    let Cursor { sale, epoch, ref entry, link, written, .. } = *cursor;
-    let backlog = match state.backlog() {
-        0 => 0,
-        _ => stores.ledger(sale).trim(epoch, entry, Link(link), written, to_announce).await?,
-    };
-    let progress = match backlog {
-        _ if written < state.accepted => Progress::Behind,
-        0 => Progress::Idle,
-        _ => Progress::Busy,
-    };
-    Ok(Step { progress, awaited: state.awaited })
 }

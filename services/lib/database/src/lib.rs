@@ -6,7 +6,7 @@
 //! | `pool`, `session`, `connection` | connections, their settings, deadlines and the circuit breaker |
 //! | `sales`, `variants` | creating, reading, editing and archiving sales; their stock |
 //! | `totals` | a sale's terms and counters, to compare with its ledger |
-//! | `cursors`, `new_orders`, `copy` | moving a stream's orders in, exactly once |
+//! | `cursors`, `new_orders`, `copy`, `optimistic` | moving a stream's orders in, exactly once |
 //! | `orders`, `transitions` | reading orders, and saving what became of them |
 //! | `search`, `results` | finding orders across sales; what each sale has sold |
 //! | `buyers` | blocking a buyer, and erasing their name |
@@ -32,6 +32,7 @@ mod draws;
 mod feed;
 mod line;
 mod new_orders;
+mod optimistic;
 mod orders;
 mod pool;
 mod recovery;

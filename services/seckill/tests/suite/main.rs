@@ -21,6 +21,7 @@ mod lines;
 mod login;
 mod model;
 mod monitoring;
+mod optimistic;
 mod orders;
 mod pages;
 mod postgres;
