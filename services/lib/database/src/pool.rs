@@ -65,10 +65,12 @@ impl Database {
         self.connection().await?.begin().await
     }
 
-    /// A transaction that sees one instant, however long it takes.
+    /// A transaction that sees one instant, however long it takes. It may read a whole sale, which
+    /// a bitmap scan does in the order of the disk.
     pub async fn snapshot(&self) -> Result<Transaction> {
         let connection = self.connection().await?.with_long_timeout();
-        Ok(connection.begin_with::<()>("BEGIN ISOLATION LEVEL REPEATABLE READ".into()).await?.0)
+        let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL enable_bitmapscan = on";
+        Ok(connection.begin_with::<()>(begin.into()).await?.0)
     }
 
     /// Safe to run from many instances at once.

@@ -16,6 +16,8 @@ const SETTINGS: &str = "
     -- A sale outgrows its statistics within seconds, so no plan may depend on them. Each statement
     -- is written for one index, and planned once.
     SET enable_seqscan = off;
+    -- A bitmap scan would read and sort every match, to return the first few.
+    SET enable_bitmapscan = off;
     SET plan_cache_mode = force_generic_plan;
     SET jit = off;
     -- Types then have their full names, also for a user who is called seckill.

@@ -47,3 +47,22 @@ async fn two_writers_rebuild_each_ledger_once_and_the_open_sale_first() {
     };
     assert!(writers.iter().filter_map(first_rebuilt).any(|line| line.contains(r#""sale":"s""#)));
 }
+
+#[tokio::test]
+async fn a_step_of_expiry_reads_only_the_orders_that_it_expires() {
+    let (stack, _api) = shop(20_000, DEFAULTS, &[NO_WRITER]).await;
+    let (stores, sale) = (stack.stores().await, stack.sale_id("s").await);
+    stack.execute("ALTER TABLE seckill.orders SET (autovacuum_enabled = off)").await;
+    stack.fill("s", 0..20_000, 500).await;
+    order_writer::write(&stores, sale).await.unwrap();
+    stack.execute("UPDATE seckill.orders SET pay_by = now() - interval '1 second'").await;
+    assert_eq!(stores.expire(sale).await.unwrap(), 1000);
+
+    // A backend reports its counts at the latest when it ends.
+    let end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'seckill harness'";
+    stack.execute(end).await;
+    let read =
+        "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE indexrelname = 'orders_expiring'";
+    eventually("the counts", async || stack.number(read).await > 0).await;
+    assert!(stack.number(read).await < 2000);
+}
