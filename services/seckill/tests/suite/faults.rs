@@ -65,7 +65,7 @@ async fn selling_goes_on_without_postgres_and_the_time_to_pay_waits() {
         0
     );
     eventually("the breakers to close", async || api.metric("breaker_open").await == 0.0).await;
-    assert!(api.daemon.log().lines().count() < 30, "{}", api.daemon.log());
+    crate::assert_retries_are_not_logged(&api);
 }
 
 #[tokio::test]
@@ -79,7 +79,7 @@ async fn without_redis_nobody_hears_sold_out_and_the_log_stays_short() {
     api.get("/healthz").await.is(200);
     stack.server().restart().await.unwrap();
     api.buy_until_answered("s", "a").await.is(202);
-    assert!(api.daemon.log().lines().count() < 15, "{}", api.daemon.log());
+    crate::assert_retries_are_not_logged(&api);
 }
 
 #[tokio::test]

@@ -39,6 +39,7 @@ mod upgrade;
 mod variants;
 mod webhooks;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use harness::{Instance, Stack};
@@ -73,6 +74,16 @@ async fn shop(stock: i64, fields: Value, settings: &[(&str, &str)]) -> (Stack, I
 fn sizes(stocks: &[i64]) -> Value {
     let variant = |(position, stock): (usize, _)| json!({ "id": position.to_string(), "label": format!("Size {position}"), "stock": stock });
     json!({ "variants": stocks.iter().enumerate().map(variant).collect::<Vec<_>>() })
+}
+
+/// An outage is logged when it begins and when it ends, and may do both a few times.
+fn assert_retries_are_not_logged(api: &Instance) {
+    let (log, mut times) = (api.daemon.log(), HashMap::new());
+    for line in log.lines() {
+        let line: Value = serde_json::from_str(line).unwrap();
+        *times.entry(format!("{} {}", line["message"], line["name"])).or_insert(0) += 1;
+    }
+    assert!(times.values().all(|times| *times <= 3), "{log}");
 }
 
 fn in_seconds(seconds: i64) -> domain::DateTime {

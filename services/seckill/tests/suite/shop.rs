@@ -136,8 +136,13 @@ async fn schemathesis_finds_no_answer_outside_the_documents() {
     api.create("demo", 1000, DEFAULTS).await;
     let id = api.buy("demo", "a").await.id();
     // With no writer left running, the URLs that it makes up for webhooks are never called.
-    order_writer::write(&stack.stores().await, stack.sale_id("demo").await).await.unwrap();
-    let known = format!("[parameters]\n\"path.slug\" = \"demo\"\n\"path.id\" = \"{id}\"\n");
+    let (stores, sale) = (stack.stores().await, stack.sale_id("demo").await);
+    order_writer::write(&stores, sale).await.unwrap();
+    // The other routes need the sale, so only the last run may delete it.
+    let known = format!(
+        r#"parameters = {{ "path.slug" = "demo", "path.id" = "{id}" }}
+        operations = [{{ include-name = "DELETE /admin/sales/{{slug}}", enabled = false }}]"#
+    );
     for (url, token, settings) in [
         (&api.url, token("a"), &*known),
         (&api.admin_url, ADMIN_TOKEN.into(), &known),
@@ -158,7 +163,7 @@ async fn schemathesis_finds_no_answer_outside_the_documents() {
         command.arg("--checks=not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance");
         command.arg(format!("--header=Authorization: Bearer {token}"));
         Ran::of(command).await.ok();
-        order_writer::write(&stack.stores().await, stack.sale_id("demo").await).await.unwrap();
+        order_writer::write(&stores, sale).await.unwrap();
     }
 }
 
