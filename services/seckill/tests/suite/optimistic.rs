@@ -1,11 +1,13 @@
 //! A step in one statement writes its orders only if all that it assumed is still true.
 
+use std::collections::BTreeSet;
+
 use database::SaleTotals;
-use harness::{Instance, Stack};
+use harness::{Answer, Instance, Stack, crowd};
 use order_writer::{Progress, optimistic_step, write};
 use serde_json::json;
 
-use crate::{DEFAULTS, NO_WRITER};
+use crate::{DEFAULTS, NO_WRITER, WRITER};
 
 async fn without_log_or_writer() -> (Stack, Instance) {
     let mut stack = crate::stack().await;
@@ -91,4 +93,33 @@ async fn a_buyer_whom_redis_forgot_does_not_pass_the_limit() {
     catch_up(&stack, "s").await;
     let buyers: Vec<_> = stack.rows("s").await.into_iter().map(|row| row.buyer).collect();
     assert_eq!(buyers.iter().filter(|buyer| *buyer == "b0").count(), 1, "{buyers:?}");
+}
+
+#[tokio::test]
+async fn a_rush_of_such_steps_loses_nothing_to_two_writers_kills_and_wipes() {
+    let (stack, api) = without_log_or_writer().await;
+    stack.execute("ALTER SYSTEM SET log_statement = 'all'").await;
+    stack.execute("SELECT pg_reload_conf()").await;
+    let (mut writer, _other) = (stack.serve(&[WRITER]).await, stack.serve(&[WRITER]).await);
+    api.create("s", 3000, DEFAULTS).await;
+
+    let buy = async |n| api.buy_until_answered("s", &format!("b{n}")).await;
+    let faults = async {
+        for rows in [500, 1000, 1500, 2000] {
+            stack.written("s", rows).await;
+            if rows % 1000 == 0 {
+                stack.ask_redis(&["FLUSHALL"]).await;
+            } else {
+                writer.daemon.kill();
+                writer.start().await;
+            }
+        }
+    };
+    let (answers, ()) = tokio::join!(crowd(3300, 64, buy), faults);
+
+    let won = answers.into_iter().filter(|answer| answer.status == 202);
+    let promised: BTreeSet<_> = won.map(Answer::id).collect();
+    assert_eq!(promised, stack.rows("s").await.into_iter().map(|row| row.id).collect());
+    assert_eq!(api.books("s").await, [0, 0, 3000, 0]);
+    assert!(stack.postgres.daemon.log().contains("FROM unchanged"), "no such step was taken");
 }
