@@ -79,6 +79,7 @@ async fn without_redis_nobody_hears_sold_out_and_the_log_stays_short() {
     api.get("/healthz").await.is(200);
     stack.server().restart().await.unwrap();
     api.buy_until_answered("s", "a").await.is(202);
+    assert!(api.daemon.log().lines().count() < 15, "{}", api.daemon.log());
     crate::assert_retries_are_not_logged(&api);
 }
 

@@ -20,6 +20,7 @@ async fn an_empty_redis_resumes_from_the_true_remainder() {
     api.order("s", "a", 1, "other").await.refused(409, "limit_reached");
     let answers = crowd(20, 20, async |n| api.buy("s", &format!("c{n}")).await.status).await;
     assert_eq!(answers.iter().filter(|status| **status == 202).count(), 3);
+    assert!(api.daemon.log().lines().count() < 15, "{}", api.daemon.log());
     crate::assert_retries_are_not_logged(&api);
 
     api.admin_post("sales/s/pause", json!({})).await.is(200);
